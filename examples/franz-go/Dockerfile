@@ -1,0 +1,3 @@
+FROM shakedown/debian:trixie
+COPY shipping /usr/local/bin/
+ENTRYPOINT ["shipping"]
