@@ -5,16 +5,17 @@ use crate::event::{Guarantee, Model, Outcome};
 use crate::history::{Call, Datum, ELLE_IS_NOT_CHECKED, Function, History, is_elle_step};
 use crate::linear::{self, Kv, Register, Specification};
 use crate::text::shorten;
-use crate::{Analysis, InputError, Options, log, queue};
+use crate::{Analysis, InputError, Options, app, log, queue};
 
 const LOG_OPERATIONS: [&str; 5] = ["send", "poll", "txn", "assign", "subscribe"];
 
 /// The built-in models, with the operations of each.
-const MODELS: [(Model, &[&str]); 4] = [
+const MODELS: [(Model, &[&str]); 5] = [
     (Model::Log, &LOG_OPERATIONS),
     (Model::Queue, &queue::OPERATIONS),
     (Model::Register, &Register::OPERATIONS),
     (Model::Kv, &Kv::OPERATIONS),
+    (Model::App, &LOG_OPERATIONS),
 ];
 
 /// Checks a history against a built-in model.
@@ -40,6 +41,7 @@ pub fn check(history: &History, options: &Options) -> Result<Analysis, InputErro
         Model::Queue => queue::check(history),
         Model::Register => linear::check(history, &Register::new(history)?, options),
         Model::Kv => linear::check(history, &Kv::new(&history.calls), options),
+        Model::App => app::check(history, guarantee),
         _ => log::check(history, guarantee),
     }?;
     let is_observation = |call: &Call| {

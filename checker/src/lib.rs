@@ -27,6 +27,7 @@
 #![warn(missing_docs)]
 
 mod analysis;
+mod app;
 mod check;
 mod error;
 pub mod event;
@@ -44,8 +45,8 @@ pub mod traffic;
 mod verdict;
 
 pub use analysis::{
-    Analysis, Anomaly, Blame, Counts, Doubt, Edge, Example, Finding, Interval, OffsetsRow, Picture,
-    Verdict, Witness,
+    Analysis, Anomaly, Blame, Counts, Doubt, Edge, Example, Finding, Interval, Moment, OffsetsRow,
+    Picture, Story, Verdict, Witness,
 };
 pub use check::{check, check_with};
 pub use error::InputError;

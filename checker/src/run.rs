@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 
 use crate::analysis::{Evidence, Findings};
-use crate::event::{Activity, ExitCause, FaultStage, Key, Model, Note};
+use crate::event::{Activity, ExitCause, FaultStage, Key, Model, Note, Phase};
 use crate::history::{History, Position};
 use crate::text::shorten;
 use crate::{Anomaly, Blame, Doubt};
 
 const MAX_REASONS: usize = 20;
 const MAX_SENTENCE_CHARACTERS: usize = 500;
+/// Enough for a few lines of a log.
+const MAX_DOUBT_CHARACTERS: usize = 2000;
 
 /// Adds the anomalies that the harness saw, and gives the doubts that it had.
 pub(crate) fn check(history: &History, findings: &mut Findings) -> Vec<Doubt> {
@@ -37,7 +39,8 @@ pub(crate) fn check(history: &History, findings: &mut Findings) -> Vec<Doubt> {
             _ => add_anomaly(history, *at, note, findings),
         }
     }
-    for label in history.header.iter().flat_map(|header| header.faults.keys()) {
+    let planned = history.header.iter().filter(|_| !ended_at_its_start(history));
+    for label in planned.flat_map(|header| header.faults.keys()) {
         let counts = |stage| matches!(stage, FaultStage::Effect | FaultStage::NotApplicable);
         if !run.faults.iter().any(|(_, fault)| fault.label == *label && counts(fault.stage)) {
             doubt(Blame::Test, format!("the fault `{label}` never took effect"));
@@ -51,13 +54,20 @@ pub(crate) fn check(history: &History, findings: &mut Findings) -> Vec<Doubt> {
     doubts
 }
 
+/// Whether the run gave up before its load, and said why. All that it lacks follows from that.
+pub(crate) fn ended_at_its_start(history: &History) -> bool {
+    let notes = || history.run.notes.iter().map(|(_, note)| note);
+    notes().rfind(|it| matches!(it, Note::Phase(_))) == Some(&Note::Phase(Phase::Start))
+        && notes().any(|it| matches!(it, Note::Doubt(_) | Note::Starved(_)))
+}
+
 /// The work that the header asks for, and that the history lacks.
 pub(crate) fn missing_work(history: &History, model: Model, done: &[Activity]) -> Vec<String> {
     let (Some(header), run) = (&history.header, &history.run) else { return Vec::new() };
     let mut reasons = Vec::new();
     match run.final_reads().next_back() {
         Some((_, false)) => reasons.push("the final read is not complete".into()),
-        None if matches!(model, Model::Log | Model::Queue | Model::Register) => {
+        None if matches!(model, Model::Log | Model::Queue | Model::Register | Model::App) => {
             reasons.push("there was no final read".into());
         }
         _ => {}
@@ -80,7 +90,7 @@ pub(crate) fn abridge(mut doubts: Vec<Doubt>) -> Vec<Doubt> {
     let blame = rest.iter().map(|doubt| doubt.blame).max();
     doubts.extend(blame.map(|blame| Doubt { blame, reason: format!("and {} more", rest.len()) }));
     for doubt in &mut doubts {
-        doubt.reason = shorten(&doubt.reason, MAX_SENTENCE_CHARACTERS);
+        doubt.reason = shorten(&doubt.reason, MAX_DOUBT_CHARACTERS);
     }
     doubts
 }

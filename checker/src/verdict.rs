@@ -4,7 +4,7 @@ use crate::analysis::Findings;
 use crate::event::{Activity, Guarantee, Model, Outcome};
 use crate::history::History;
 use crate::text::plural;
-use crate::{Analysis, Anomaly, Blame, Counts, Doubt, Verdict, run};
+use crate::{Analysis, Anomaly, Blame, Counts, Doubt, Story, Verdict, run};
 
 /// What a model makes of the clients' operations.
 #[derive(Default)]
@@ -16,6 +16,7 @@ pub(crate) struct Conclusion {
     pub(crate) activities: Vec<Activity>,
     pub(crate) values_committed: u64,
     pub(crate) values_read: u64,
+    pub(crate) story: Option<Story>,
 }
 
 impl Conclusion {
@@ -37,6 +38,9 @@ impl Conclusion {
         }
         let mut doubts = run::check(history, &mut self.findings);
         self.reasons.extend(run::missing_work(history, model, &self.activities));
+        if run::ended_at_its_start(history) && !doubts.is_empty() {
+            self.reasons.clear();
+        }
         let anomalies = self.findings.finish(history, guarantee);
         if let Some(unseen) = anomalies.get(&Anomaly::Unseen).filter(|it| !it.allowed) {
             let values = plural(unseen.count as usize, "committed value");
@@ -56,6 +60,7 @@ impl Conclusion {
             doubts,
             warnings: history.warnings.clone(),
             anomalies,
+            story: self.story,
             counts: Counts {
                 ok: count(Outcome::Ok),
                 fail: count(Outcome::Fail),

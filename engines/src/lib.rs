@@ -20,7 +20,7 @@ use futures::future::LocalBoxFuture;
 use serde_json::{Map, Value};
 use shakedown_checker::event::ExitCause;
 use shakedown_nemesis::{Needs, NodeName, Nodes};
-use shakedown_systems::description::NodeSpec;
+use shakedown_systems::description::{Command, NodeSpec};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
 
@@ -71,6 +71,10 @@ pub trait Cluster: Nodes {
     async fn launch(&self) -> Result<()>;
     /// Waits for the next process of a client whose connection has not been taken. Cancel-safe.
     async fn connection(&self, node: &NodeName) -> Result<Connection>;
+    /// What a command prints beside a running server. It fails unless that is whole, and the command
+    /// exits with 0.
+    async fn output_of(&self, node: &NodeName, command: &Command) -> Result<String>;
+
     /// The last lines of a node's log; nothing if it has none.
     async fn log_tail(&self, node: &NodeName, lines: usize) -> String;
     /// The share of one core that a busy process beside the nodes gets now. A stalled disk lowers it.

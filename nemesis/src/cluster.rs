@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use shakedown_checker::event::{Key, Replication};
 use strum::Display;
+use tokio::time::Instant;
 
 use crate::excuse::Excuses;
 
@@ -33,9 +34,9 @@ impl fmt::Display for NodeName {
 pub enum NodeKind {
     /// A server that clients talk to.
     Broker,
-    /// Another server, such as a separate controller.
+    /// Another server, such as a separate controller or an application's database.
     Support,
-    /// One of the workload's clients.
+    /// One of the workload's clients, or an instance of its application.
     Client,
     /// A node through which the harness queries the cluster. No fault touches it.
     Probe,
@@ -52,6 +53,20 @@ pub struct Node {
     pub rack: Option<String>,
     /// Its data folder, at the same path in its agent.
     pub data: Option<String>,
+}
+
+impl Node {
+    /// The group of an application's instances.
+    #[doc(hidden)]
+    pub const APP: &str = "app";
+    /// The group of one more instance, which runs only during `scale`.
+    #[doc(hidden)]
+    pub const SPARE: &str = "spare";
+
+    /// Whether it is an instance of an application under test.
+    pub fn is_instance(&self) -> bool {
+        self.kind == NodeKind::Client && [Self::APP, Self::SPARE].contains(&self.group.as_str())
+    }
 }
 
 /// What a node must be given before it first starts, for the faults that may hit it.
@@ -175,6 +190,13 @@ pub trait Service: Send + Sync {
     /// The nodes that hold a role now; none during an election. `key` narrows `leader` and
     /// `follower` to one key.
     async fn holders(&self, role: Role, key: Option<Key>) -> Result<Vec<NodeName>>;
+    /// Whether a node is an instance that holds no partition, or whose application has a partition
+    /// with no progress since that moment.
+    #[doc(hidden)]
+    fn is_idle_since(&self, _node: &NodeName, _moment: Instant) -> bool {
+        false
+    }
+
     /// Passes a request from one of the system's own faults to its probe.
     #[doc(hidden)]
     async fn admin(&self, request: Value) -> Result<Value> {

@@ -6,13 +6,15 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 use shakedown_checker::event::Replication;
 use smart_default::SmartDefault;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::cluster::{NodeName, State, Timing};
 use crate::fault::Proof;
 use crate::hit::{Hit, POLL};
 use crate::report::Refused;
 use crate::spec::{Time, format_time};
+
+const OUTPUT_DELAY: Duration = Duration::from_secs(1);
 
 /// How long a process has to end after SIGTERM.
 #[derive(Clone, Copy, serde::Deserialize, SmartDefault)]
@@ -68,12 +70,17 @@ pub(crate) async fn freeze(hit: &Hit, node: &NodeName) -> Result<()> {
     }
 }
 
-/// Starts a node, and says whether it became ready and in sync. Another fault may keep it out for
-/// as long as it lasts. An operator would give up then, rather than take a second node down.
+/// Starts a node, and says whether it became ready and in sync, or as an instance got to work. Another
+/// fault may keep it out for as long as it lasts. An operator would give up then, rather than take a
+/// second node down.
 pub(crate) async fn rejoin(hit: &Hit, node: &NodeName) -> Result<bool> {
     let lags = |key: &Replication| key.replicas.contains(&node.0) && !key.in_sync.contains(&node.0);
     let in_sync = async {
-        while hit.service.replication().await.map_or(true, |keys| keys.iter().any(lags)) {
+        // What it did before it ended may show a moment later.
+        let started = Instant::now() + OUTPUT_DELAY;
+        while hit.service.is_idle_since(node, started)
+            || hit.service.replication().await.map_or(true, |keys| keys.iter().any(lags))
+        {
             sleep(POLL).await;
         }
     };
@@ -81,7 +88,8 @@ pub(crate) async fn rejoin(hit: &Hit, node: &NodeName) -> Result<bool> {
         let ready = timeout(hit.timing.start_limit(), hit.await_ready(node)).await;
         let (is_ready, limit) = (ready.unwrap_or(Ok(false))?, hit.timing.recovery);
         if is_ready && timeout(limit, in_sync).await.is_err() {
-            bail!(Refused(format!("{node} was not back in sync after {}", format_time(limit))));
+            let state = if hit.node(node)?.is_instance() { "at work" } else { "back in sync" };
+            bail!(Refused(format!("{node} was not {state} after {}", format_time(limit))));
         }
         Ok(is_ready)
     };

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 use shakedown_checker::event::Key;
 
-use crate::{Node, NodeName, Role, Timing};
+use crate::{Node, NodeName, Role, Target, Timing};
 
 /// The keys of a test that are about faults, as the suite has them; null if absent.
 #[derive(Clone, Debug, Default)]
@@ -40,6 +40,14 @@ pub struct Setting {
     pub duration: Duration,
     /// Fixes the plan.
     pub seed: u64,
+}
+
+impl Setting {
+    /// A group that only some workloads have. In any other, a fault then gets to say why it refuses.
+    #[doc(hidden)]
+    pub fn group_or_clients(&self, group: &str) -> Target {
+        Target::new(if self.roster.iter().any(|it| it.group == group) { group } else { "clients" })
+    }
 }
 
 /// A mistake in a suite, and where it stands.

@@ -135,7 +135,7 @@ pub(crate) fn members<'a>(roster: &'a [Node], name: &str) -> Vec<&'a Node> {
     let belongs = |node: &&Node| match name {
         "brokers" => node.kind == NodeKind::Broker,
         "servers" => node.kind != NodeKind::Client,
-        "clients" => node.kind == NodeKind::Client,
+        "clients" => node.kind == NodeKind::Client && node.group != Node::SPARE,
         _ => node.name.0 == name || node.group == name,
     };
     roster.iter().filter(|node| node.kind != NodeKind::Probe).filter(belongs).collect()

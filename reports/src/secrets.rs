@@ -23,7 +23,10 @@ pub(crate) fn hide_in_quotations(analysis: &mut Analysis, faults: Option<&mut Fa
     let windows = faults.into_iter().flat_map(|faults| &mut faults.windows);
     let windows = windows.flat_map(|window| window.detail.iter_mut().chain(&mut window.error));
     let doubts = analysis.doubts.iter_mut().map(|doubt| &mut doubt.reason);
-    for text in analysis.reasons.iter_mut().chain(doubts).chain(examples).chain(windows) {
+    let moments = analysis.story.iter_mut().flat_map(|it| &mut it.moments).map(|it| &mut it.text);
+    for text in
+        analysis.reasons.iter_mut().chain(doubts).chain(examples).chain(windows).chain(moments)
+    {
         *text = hide(text);
     }
 }

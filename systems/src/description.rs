@@ -149,6 +149,8 @@ pub struct Server {
     pub set_up: Vec<Command>,
     /// Whether it first starts only when the groups before its own are ready and set up.
     pub waits: bool,
+    /// Whether the launch leaves it to be started later.
+    pub is_deferred: bool,
     /// Whether it exits by design, and is then started again.
     pub restarts: bool,
     /// The signal that asks it to shut down, if not SIGTERM.
@@ -158,15 +160,19 @@ pub struct Server {
 impl Server {
     /// A server that starts at once, and is ready when it accepts connections on `port`.
     pub fn new(program: Program, port: u16) -> Self {
-        let (ready, set_up) = (Ready::Port(port), Vec::new());
-        Self { program, ready, set_up, waits: false, restarts: false, stop_signal: None }
+        Self::ready_when(program, Ready::Port(port))
     }
 
-    fn templates(&mut self) -> impl Iterator<Item = &mut String> {
+    pub(crate) fn ready_when(program: Program, ready: Ready) -> Self {
+        let (set_up, waits, is_deferred, restarts, stop_signal) = Default::default();
+        Self { program, ready, set_up, waits, is_deferred, restarts, stop_signal }
+    }
+
+    pub(crate) fn templates(&mut self) -> impl Iterator<Item = &mut String> {
         let Program { command, env, files, .. } = &mut self.program;
         let check = match &mut self.ready {
             Ready::Command(check) => Some(check),
-            Ready::Port(_) | Ready::Http { .. } => None,
+            Ready::Started | Ready::Port(_) | Ready::Http { .. } => None,
         };
         let others = self.set_up.iter_mut().chain(check).flat_map(|it| &mut it.words);
         command.iter_mut().chain(env.values_mut()).chain(files.values_mut()).chain(others)
@@ -189,6 +195,8 @@ pub struct Program {
 /// When a server is ready.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum Ready {
+    /// At once.
+    Started,
     /// It accepts connections on this port.
     Port(u16),
     /// It answers a GET with success. The path starts with a slash.
@@ -221,6 +229,8 @@ pub enum Place {
 pub enum Image {
     /// Built on first use, and again whenever the recipe changes.
     Built(Recipe),
+    /// Built for each run from the Dockerfile in this folder.
+    Folder(PathBuf),
     /// One that the engine has, or can pull.
     Named(String),
 }

@@ -19,7 +19,8 @@ use std::{io, path::Path};
 use shakedown_checker::traffic::Traffic;
 
 pub use described::{
-    CUSTOM, CUSTOM_SUMMARY, ClientKeys, Keys as CustomKeys, custom, own_client, protocols,
+    AppNodes, CUSTOM, CUSTOM_SUMMARY, ClientKeys, Keys as CustomKeys, ProgramKeys, custom,
+    own_client, protocols,
 };
 pub use kafka::formats::{Load, read_properties};
 pub use kafka::init::{Draft, Inputs, draft};

@@ -78,6 +78,14 @@ pub enum Query {
     Fence(String),
     /// A group's offset for each of these keys, once no transaction is about to change it.
     CommittedOffsets(String, Vec<Key>),
+    /// Commits offset 0 of these keys for a group that has no members.
+    StartGroup(String, Vec<Key>),
+    /// Every consumer group whose coordinator answers.
+    Groups,
+    /// Succeeds if no group has records left to read.
+    NoBacklog,
+    /// The transactional ids that have an open transaction.
+    OpenTransactions,
     /// How many consumers each queue has.
     Consumers,
     CompareReplicas(Key),

@@ -162,6 +162,10 @@ pub struct System {
     pub client: ClientSetup,
     /// The client that writes sentinels and makes the final read, with the safest properties.
     pub auditor: ClientSetup,
+    /// Its brokers' addresses, as an application takes them.
+    pub bootstrap: String,
+    /// The faults that hit an application at its worst moments, as a suite would give them.
+    pub app_faults: Vec<Value>,
     /// What its probe needs to know.
     pub probe: Value,
     /// How long its clients' own settings let a write take.

@@ -7,11 +7,13 @@ use async_trait::async_trait;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use shakedown_checker::event::{Guarantee, Key, Model};
+use shakedown_checker::event::{Guarantee, Model};
 use shakedown_nemesis::{SpecError, parse};
 
 use crate::generator::Generator;
+use crate::kinds::Application;
 use crate::layout::{ClientSpec, Layout};
+use crate::live::LiveRun;
 use crate::options::Options;
 use crate::protocol::{Request, Session};
 use crate::run::HealedRun;
@@ -25,7 +27,23 @@ pub(crate) trait Definition: Send + Sync + 'static {
         Ok(())
     }
 
+    /// Those options of every workload that would mislead in this one.
+    fn unused_options(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     fn layout(&self, options: &Options) -> Layout;
+
+    /// The user's application, if that is what it tests.
+    fn application(&self) -> Option<Application> {
+        None
+    }
+
+    /// What the controller does itself, before the faults, during them and after them.
+    async fn accompany(&self, _options: &Options, run: &dyn LiveRun) -> Result<()> {
+        run.undergo_faults().await;
+        Ok(())
+    }
 
     /// Puts those of its options that a client obeys into that client's session.
     fn session(&self, _client: &ClientSpec, session: Session) -> Session {
@@ -45,7 +63,7 @@ pub(crate) trait Definition: Send + Sync + 'static {
     /// Reads all that the cluster holds, and notes whether that read was complete.
     async fn final_read(
         &self,
-        _keys: &[Key],
+        _layout: &Layout,
         ends: &Sentinels,
         run: &mut dyn HealedRun,
     ) -> Result<()> {

@@ -59,6 +59,9 @@ pub struct Stream {
     pub keys: Range<Key>,
     #[serde(default, skip_serializing_if = "Cleanup::keeps_all")]
     pub cleanup: Cleanup,
+    /// Whether it holds an application's messages rather than our payloads.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_messages: bool,
 }
 
 /// A stream, as the system's settings ask for it.
@@ -92,7 +95,7 @@ impl Stream {
                     tombstone_retention_ms,
                 });
             let cleanup = Cleanup { retention_ms: shape.retention_ms, compaction };
-            Self { name: name(shape.name.as_deref()), keys, cleanup }
+            Self { name: name(shape.name.as_deref()), keys, cleanup, has_messages: false }
         };
         shapes.iter().map(stream).collect()
     }

@@ -4,6 +4,7 @@ use shakedown_checker::event::{
     Acquisition, Action, Activity, Key, Offset, Outcome, Rebalance, Step, Value,
 };
 
+use crate::message::Placed;
 use crate::protocol::{Done, Request};
 
 /// An operation in flight.
@@ -12,6 +13,7 @@ pub struct PendingOperation {
     action: Action,
     key: Option<Key>,
     rebalances: Vec<Rebalance>,
+    messages: Vec<Placed>,
     committing: bool,
 }
 
@@ -23,6 +25,8 @@ pub struct Completion {
     /// The queue or register that it did that to.
     pub key: Option<Key>,
     pub rebalances: Vec<Rebalance>,
+    /// The records of an application's own that it polled.
+    pub messages: Vec<Placed>,
     pub done: Done,
 }
 
@@ -96,6 +100,10 @@ impl PendingOperation {
                 (Action::Assign(starts.iter().map(|it| it.0).collect()), None)
             }
             Request::Subscribe { ref keys } => (Action::Subscribe(keys.clone()), None),
+            Request::Feed { ref inputs } => {
+                (Action::Send(inputs.iter().map(|it| Step::send(it.0, it.1)).collect()), None)
+            }
+            Request::Watch { .. } => (Action::Poll(vec![Step::Poll(None)]), None),
             Request::Copy { .. } => (Action::Txn(vec![Step::Poll(None)]), None),
             Request::Run { ref steps, .. } => {
                 let action = match steps.iter().filter(|it| matches!(it, Step::Poll(_))).count() {
@@ -106,7 +114,7 @@ impl PendingOperation {
                 (action(steps.clone()), None)
             }
         };
-        Some(Self { action, key, rebalances: Vec::new(), committing: false })
+        Some(Self { action, key, rebalances: Vec::new(), messages: Vec::new(), committing: false })
     }
 
     /// The queue or register, once that is known.
@@ -164,6 +172,11 @@ impl PendingOperation {
         self.rebalances.push(Rebalance { keys });
     }
 
+    /// Keeps a polled record of an application's own.
+    pub fn add_message(&mut self, placed: Placed) {
+        self.messages.push(placed);
+    }
+
     /// Notes that the operation may take effect from now on.
     pub fn committing(&mut self) {
         self.committing = true;
@@ -172,8 +185,8 @@ impl PendingOperation {
     /// Ends with the outcome that the client gave.
     pub fn finish(self, done: Done) -> Completion {
         let spent = done.spent || done.outcome == Outcome::Info;
-        let Self { action, key, rebalances, .. } = self;
-        Completion { action, key, rebalances, done: Done { spent, ..done } }
+        let Self { action, key, rebalances, messages, .. } = self;
+        Completion { action, key, rebalances, messages, done: Done { spent, ..done } }
     }
 
     /// Ends with no answer, once the client is dead and all that it said has been read. Any other

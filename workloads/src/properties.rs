@@ -115,10 +115,11 @@ impl<'de> Visitor<'de> for WithFile {
     }
 }
 
-/// A property's value, as text.
-#[derive(Deserialize)]
+/// Text, which a suite may write as a number or a boolean.
+#[derive(PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
-struct Scalar(String);
+#[schemars(with = "Text", !try_from, inline)]
+pub(crate) struct Scalar(pub(crate) String);
 
 impl TryFrom<Value> for Scalar {
     type Error = &'static str;

@@ -9,6 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shakedown_checker::event::{Disposition, Key, Offset, Outcome, Step, Value};
 
+use crate::message::{Message, Placed};
+
 /// The version in [`Reply::Hello`].
 pub const VERSION: u32 = 1;
 
@@ -32,6 +34,10 @@ pub enum Request {
     /// In one transaction, polls and sends an output for each input. `values` are fresh values for
     /// the outputs, and so set the most records to poll.
     Copy { values: Vec<Value>, outputs: Range<Key>, ending: Ending },
+    /// Sends an application its inputs. Each carries its value in a header.
+    Feed { inputs: Vec<(Key, Value, Message)> },
+    /// Assigns and polls, to see an application's progress. No history records it.
+    Watch { starts: Vec<(Key, Offset)> },
     /// Lets a client that said [`Reply::Holding`] go on.
     Commit,
     /// Adds a message to a queue.
@@ -171,6 +177,8 @@ pub enum Reply {
     Got { key: Key, value: Option<Value> },
     /// What an acquire took, and which delivery of it this is, before it is dealt with.
     Acquired { key: Key, value: Value, delivery: u32 },
+    /// A poll brought a record that an application wrote.
+    Message { placed: Placed },
     /// A polled payload failed its checksum. `value` is the one that it claims to be.
     Corrupt { key: Key, offset: Offset, value: Option<Value> },
     /// It waits for [`Request::Commit`].

@@ -8,6 +8,7 @@ use shakedown_checker::event::{Key, Note, Offset};
 use shakedown_nemesis::NodeName;
 
 use crate::layout::ClientSpec;
+use crate::live::LiveRun;
 use crate::pending::Completion;
 use crate::protocol::Request;
 
@@ -15,6 +16,9 @@ use crate::protocol::Request;
 /// cluster's reason for not answering, and the caller may ask again.
 #[async_trait]
 pub trait HealedRun: Send {
+    /// What it has offered from its start.
+    fn live(&self) -> &dyn LiveRun;
+
     /// Ends these clients, and fences their transactional ids, which decides open transactions.
     async fn stop(&mut self, clients: &[ClientSpec]) -> Result<()>;
     /// Has the auditor, the client that no fault touches, connect anew for its next operation.

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use shakedown_checker::event::{Key, Note, Offset, Outcome, Step, Value};
 
+use crate::message::Placed;
 use crate::protocol::{Ending, Request};
 use crate::run::{Access, HealedRun, Unsettled, give_up_reading, pause};
 
@@ -40,13 +41,26 @@ pub(crate) async fn write(run: &mut dyn HealedRun, keys: &[Key]) -> Result<Senti
     Ok(sentinels)
 }
 
-/// Reads every key from offset 0 through its sentinel. After an error, a new consumer starts over.
+/// Makes the final read, and notes whether it was complete.
 pub(crate) async fn read_through(run: &mut dyn HealedRun, sentinels: &Sentinels) -> Result<()> {
+    if read(run, sentinels).await?.is_some() {
+        run.note(Note::FinalRead { complete: true });
+    }
+    Ok(())
+}
+
+/// Reads every key from offset 0 through its sentinel. After an error, a new consumer starts over.
+/// Gives what an application wrote there, or `None` after noting that the read is incomplete.
+pub(crate) async fn read(
+    run: &mut dyn HealedRun,
+    sentinels: &Sentinels,
+) -> Result<Option<Vec<Placed>>> {
     let mut error = String::new();
     for _ in 0..FINAL_READ_ATTEMPTS {
         let mut unfinished = Vec::from_iter(sentinels.keys().copied());
         let mut request =
             Request::Assign { starts: unfinished.iter().map(|&it| (it, 0)).collect() };
+        let mut messages = Vec::new();
         run.reconnect(Access::Read);
         run.reset_deadline();
         error = loop {
@@ -60,13 +74,16 @@ pub(crate) async fn read_through(run: &mut dyn HealedRun, sentinels: &Sentinels)
                     unfinished.retain(|&other| other != key);
                 }
             }
+            for message in completion.messages {
+                run.reset_deadline();
+                messages.push(message);
+            }
             if unfinished.is_empty() {
-                run.note(Note::FinalRead { complete: true });
-                return Ok(());
+                return Ok(Some(messages));
             }
             if run.is_overdue().await? {
                 let what = format!("a reader had not reached the end of keys {unfinished:?}");
-                return give_up_reading(run, &what);
+                return give_up_reading(run, &what).map(|()| None);
             }
             request = Request::Run { steps: vec![Step::Poll(None)], ending: Ending::Commit };
         };
@@ -74,5 +91,5 @@ pub(crate) async fn read_through(run: &mut dyn HealedRun, sentinels: &Sentinels)
         run.note(Note::FinalRead { complete: false });
     }
     run.note(Note::Doubt(format!("the final read failed: {error}")));
-    Ok(())
+    Ok(None)
 }

@@ -14,8 +14,9 @@ use strum::IntoEnumIterator;
 
 use crate::definition::Definition;
 use crate::generator::Generator;
-use crate::kinds::Kind;
+use crate::kinds::{Application, Kind};
 use crate::layout::{ClientSpec, Layout};
+use crate::live::LiveRun;
 use crate::options::Options;
 use crate::protocol::Session;
 use crate::run::HealedRun;
@@ -43,6 +44,12 @@ impl Workload {
             check_foreign_option(kind, name, &keys[name])?;
         }
         let definition = (kind.entry().read)(keys)?;
+        if let Some(name) = definition.unused_options().iter().find(|it| !keys[**it].is_null()) {
+            return Err(mistake(
+                &[name],
+                format!("it would have no effect on the `{kind}` workload"),
+            ));
+        }
         options.validate().and(definition.validate())?;
         Ok(Self { kind, options, has_own_partitions: keys.get("partitions").is_some(), definition })
     }
@@ -56,6 +63,17 @@ impl Workload {
         self.definition.layout(&self.options)
     }
 
+    /// The user's application, if that is what it tests.
+    pub fn application(&self) -> Option<Application> {
+        self.definition.application()
+    }
+
+    /// Lets the faults come and go, and does what it must around them. If there can be no final
+    /// read, the error is [`Unsettled`](crate::Unsettled).
+    pub async fn accompany(&self, run: &dyn LiveRun) -> Result<()> {
+        self.definition.accompany(&self.options, run).await
+    }
+
     /// Stops its clients, and brings the cluster to a state that no longer changes. If the cluster
     /// does not let it, the error is [`Unsettled`](crate::Unsettled).
     pub async fn settle(&self, run: &mut dyn HealedRun) -> Result<Sentinels> {
@@ -64,7 +82,7 @@ impl Workload {
 
     /// Reads all that the settled cluster holds.
     pub async fn final_read(&self, sentinels: &Sentinels, run: &mut dyn HealedRun) -> Result<()> {
-        self.definition.final_read(&self.layout().keys(), sentinels, run).await
+        self.definition.final_read(&self.layout(), sentinels, run).await
     }
 }
 

@@ -26,6 +26,7 @@ fn offered(keys: &Value, seed: u64) -> Vec<(Duration, Request)> {
                 action,
                 key,
                 done: Done::ok(),
+                messages: Vec::new(),
                 rebalances: Default::default(),
             });
             offers.push((gap, request));
@@ -57,7 +58,7 @@ fn a_seed_gives_the_operations_that_it_always_gave() {
 
 #[test]
 fn no_value_is_offered_twice() {
-    for kind in Kind::iter() {
+    for kind in Kind::iter().filter(|&it| !Workload::of(it).layout().clients.is_empty()) {
         let mut seen = BTreeSet::new();
         let keys = json!({ "kind": kind.to_string(), "clients": 32, "readers": 32 });
         for (_, request) in offered(&keys, 1) {

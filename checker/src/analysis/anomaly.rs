@@ -41,6 +41,10 @@ pub enum Anomaly {
     UnfencedCommit,
     LostProcessing,
     DuplicateProcessing,
+    Undercount,
+    Overcount,
+    UnexpectedOutput,
+    ReorderedProcessing,
     Nonlinearizable,
     RealtimeOrder,
     PollSkip,
@@ -73,12 +77,15 @@ impl Anomaly {
     pub(crate) fn is_allowed_by(self, guarantee: Guarantee) -> bool {
         match self {
             Self::G0 | Self::IntSendSkip => true,
-            Self::Duplicate | Self::DuplicateProcessing | Self::IntNonmonotonicSend => {
-                guarantee == Guarantee::AtLeastOnce
-            }
-            Self::LostWrite | Self::LostProcessing | Self::Unseen | Self::Resurrection => {
-                guarantee == Guarantee::AtMostOnce
-            }
+            Self::Duplicate
+            | Self::DuplicateProcessing
+            | Self::Overcount
+            | Self::IntNonmonotonicSend => guarantee == Guarantee::AtLeastOnce,
+            Self::LostWrite
+            | Self::LostProcessing
+            | Self::Undercount
+            | Self::Unseen
+            | Self::Resurrection => guarantee == Guarantee::AtMostOnce,
             _ => false,
         }
     }
@@ -97,8 +104,12 @@ impl Anomaly {
             Self::PhantomRead => "a value was read that nobody had yet sent to that key",
             Self::PrecommittedRead => "a transaction read its own uncommitted write",
             Self::UnfencedCommit => "a transaction committed after a successor had taken over",
-            Self::LostProcessing => "a copier's input was consumed, but has no output",
-            Self::DuplicateProcessing => "a copier's input has several outputs",
+            Self::LostProcessing => "an input was consumed, but lacks an output",
+            Self::DuplicateProcessing => "an input was processed more than once",
+            Self::Undercount => "a running total is lower than its inputs add up to",
+            Self::Overcount => "a running total is higher than its inputs add up to",
+            Self::UnexpectedOutput => "an application wrote an output that no input should yield",
+            Self::ReorderedProcessing => "inputs with one record key came out in another order",
             Self::Nonlinearizable => "no order of a key's operations explains what was seen",
             Self::RealtimeOrder => "a write landed before one that was acknowledged earlier",
             Self::PollSkip => "a reader jumped over a record between operations",

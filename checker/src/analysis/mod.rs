@@ -3,6 +3,7 @@
 mod anomaly;
 mod example;
 mod findings;
+mod story;
 
 use std::collections::BTreeMap;
 
@@ -13,6 +14,7 @@ use crate::event::{Guarantee, Model};
 pub use anomaly::Anomaly;
 pub use example::{Edge, Example, Interval, OffsetsRow, Picture, Witness};
 pub(crate) use findings::{Evidence, Findings};
+pub use story::{Moment, Story};
 
 /// What a history shows. Of several, the greatest counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
@@ -49,6 +51,9 @@ pub struct Analysis {
     /// The anomalies that occurred, allowed or not.
     #[serde(default)]
     pub anomalies: BTreeMap<Anomaly, Finding>,
+    /// For an application: one input, which went wrong if any did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub story: Option<Story>,
     /// How much was checked.
     #[serde(default)]
     pub counts: Counts,
@@ -66,6 +71,7 @@ impl Analysis {
             doubts: vec![Doubt { blame: Blame::Environment, reason }],
             warnings: Vec::new(),
             anomalies: BTreeMap::new(),
+            story: None,
             counts: Counts::default(),
         }
     }

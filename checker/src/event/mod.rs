@@ -1,5 +1,6 @@
 //! The lines of a Shakedown history, as a harness writes them.
 
+pub mod app;
 mod cleanup;
 mod note;
 mod step;
@@ -39,6 +40,8 @@ pub enum Model {
     Register,
     /// `get`, `put`, `append`.
     Kv,
+    /// Logs of inputs, and notes of what an application made of them.
+    App,
     /// A [`Specification`](crate::Specification) of the library user's own.
     Custom,
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::{Display, VariantNames};
 
+use super::app::{Group, Input, Pipeline, Record};
 use super::{Cleanup, Key, Offset, Value};
 
 /// One stage of one fault.
@@ -125,6 +126,18 @@ pub enum Note {
     Takeover { process: u64 },
     /// For each of the copiers' input keys, the next offset that their group would read.
     CommittedOffsets(Vec<(Key, Offset)>),
+    /// The application under test.
+    Pipeline(Pipeline),
+    /// These inputs are about to be sent to it.
+    Inputs(Vec<Input>),
+    /// These records of one of its outputs have just appeared. They date what the final read holds.
+    Outputs { output: usize, records: Vec<Record> },
+    /// The final read holds these records of an output.
+    FinalOutputs { output: usize, records: Vec<Record> },
+    /// One of its consumer groups, when first seen and whenever it changes.
+    Group(Group),
+    /// It has done with each of these input keys, up to but not including this offset.
+    CaughtUp(Vec<(Key, Offset)>),
     /// The final read is over. If complete, it went from offset 0 through every key's sentinel.
     FinalRead { complete: bool },
     /// All is healed and the machine is not starved, yet a server, replica or client is stuck.

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use crate::check::implied_model;
 use crate::event::{FaultEvent, Header, Model, Note, Outcome};
 use crate::history::{Datum, Flags, History, NEVER};
-use crate::{log, queue};
+use crate::{app, log, queue};
 
 /// A history's operations, faults and notes in time.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -66,6 +66,7 @@ impl History {
         faults.sort_by_key(|(time, _)| *time);
         let mut first_reads = match implied_model(self) {
             Model::Log => log::first_reads(self),
+            Model::App => app::first_reads(self),
             Model::Queue => queue::first_reads(self),
             _ => Vec::new(),
         };

@@ -9,7 +9,7 @@ use bollard::query_parameters::{DownloadFromContainerOptions, RenameContainerOpt
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt};
 use shakedown_nemesis::{Needs, Node, NodeName};
-use shakedown_systems::description::{Image, NodeSpec};
+use shakedown_systems::description::{Command, Image, NodeSpec};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{Mutex, OnceCell, SetOnce, mpsc};
 use tokio::time::timeout;
@@ -147,6 +147,10 @@ impl Cluster for DockerCluster {
 
     async fn connection(&self, node: &NodeName) -> Result<Connection> {
         self.payload(node)?.connection().await
+    }
+
+    async fn output_of(&self, node: &NodeName, command: &Command) -> Result<String> {
+        self.command(node, command, CALL_LIMIT).await
     }
 
     async fn log_tail(&self, node: &NodeName, lines: usize) -> String {

@@ -15,7 +15,7 @@ use super::engine::{CALL_LIMIT, DockerEngine, call};
 
 const DEFAULT_LIMIT: Duration = Duration::from_secs(30);
 /// What a command prints to one stream beyond this is dropped.
-const OUTPUT_LIMIT_BYTES: usize = 16 << 20;
+pub(super) const OUTPUT_LIMIT_BYTES: usize = 64 << 20;
 const KILLED: i64 = 137;
 
 impl DockerEngine {

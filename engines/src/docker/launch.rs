@@ -45,6 +45,9 @@ impl DockerCluster {
             if server(group[0]).waits {
                 self.await_groups(&take(&mut booting)).await?;
             }
+            if server(group[0]).is_deferred {
+                continue;
+            }
             all(group.iter().map(|it| self.start_node(&it.node.name)).collect()).await?;
             booting.push(group);
         }

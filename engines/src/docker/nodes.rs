@@ -124,8 +124,9 @@ impl DockerCluster {
             let id = self.image(&program.image).ok()?.to_owned();
             Some(Program { image: Image::Named(id), ..program })
         };
+        let is_alike = *spec == *payload.spec.lock();
         ensure!(
-            by_id(spec) != by_id(&payload.spec.lock()),
+            is_alike || by_id(spec) != by_id(&payload.spec.lock()),
             "the new image is the old one, renamed"
         );
         let _replacing = payload.replacing.write().await;
@@ -145,6 +146,7 @@ impl DockerCluster {
         let tag = self.spec.images.iter().find(|(_, id)| **id == now);
         Ok(match tag {
             Some((tag, _)) if now != before => format!("the image {tag}"),
+            _ if is_alike => "a new container".into(),
             _ => "another configuration".into(),
         })
     }

@@ -8,7 +8,7 @@ use shakedown_systems::description::{Command, Place, Ready};
 use tokio::time::{Instant, sleep};
 
 use super::cluster::DockerCluster;
-use super::exec::bash;
+use super::exec::{OUTPUT_LIMIT_BYTES, bash};
 use crate::log;
 
 /// How long a group may take to be ready at the start, and each of its set-up commands.
@@ -40,6 +40,7 @@ impl DockerCluster {
 
     async fn check(&self, node: &NodeName, ready: &Ready, limit: Duration) -> Result<()> {
         let (script, problem) = match ready {
+            Ready::Started => return Ok(()),
             Ready::Port(port) => (
                 bash(AWAIT_PORT, &[&node.0, &port.to_string()]),
                 format!("{node} does not accept connections on port {port}"),
@@ -53,7 +54,11 @@ impl DockerCluster {
                 loop {
                     match self.command(node, command, deadline - Instant::now()).await {
                         Err(_) if Instant::now() + RETRY_DELAY * 4 < deadline => {}
-                        checked => return checked.with_context(|| format!("{node} is not ready")),
+                        checked => {
+                            return checked
+                                .map(drop)
+                                .with_context(|| format!("{node} is not ready"));
+                        }
                     }
                     sleep(RETRY_DELAY).await;
                 }
@@ -73,15 +78,26 @@ impl DockerCluster {
         Ok(())
     }
 
-    async fn command(&self, node: &NodeName, command: &Command, limit: Duration) -> Result<()> {
+    /// Gives all that it printed to its standard output.
+    pub(super) async fn command(
+        &self,
+        node: &NodeName,
+        command: &Command,
+        limit: Duration,
+    ) -> Result<String> {
         let (engine, run) = (&self.shared.engine, &self.shared.run);
         let exec = Exec { command: command.words.clone(), timeout: Some(limit), ..Exec::default() };
         let Output { code, stdout, stderr } = match command.place {
             Place::Agent => engine.exec(&run.agent(node), exec).await?,
             Place::Image => engine.exec_bare(&run.payload(node), exec).await?,
         };
-        let said = log::tail(&(stdout + &stderr), 10);
-        ensure!(code == 0, "`{}` exited with code {code}: {}", command.words[0], said.trim());
-        Ok(())
+        let (program, said) = (&command.words[0], || log::tail(&(stdout.clone() + &stderr), 10));
+        ensure!(code == 0, "`{program}` exited with code {code}: {}", said().trim());
+        ensure!(
+            stdout.len() < OUTPUT_LIMIT_BYTES,
+            "`{program}` printed over {} MiB",
+            OUTPUT_LIMIT_BYTES >> 20
+        );
+        Ok(stdout)
     }
 }

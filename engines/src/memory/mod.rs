@@ -18,7 +18,7 @@ use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use shakedown_checker::event::ExitCause;
 use shakedown_nemesis::{Excuses, Exec, Node, NodeKind, NodeName, Nodes, Output, State};
-use shakedown_systems::description::{NodeSpec, Payload};
+use shakedown_systems::description::{Command, NodeSpec, Payload};
 use tokio::io::BufReader;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
@@ -141,6 +141,10 @@ impl Cluster for MemoryCluster {
 
     async fn connection(&self, node: &NodeName) -> Result<Connection> {
         self.node(node)?.untaken.lock().await.recv().await.context("the run is over")
+    }
+
+    async fn output_of(&self, node: &NodeName, _: &Command) -> Result<String> {
+        bail!("{node} is in memory, and runs no commands")
     }
 
     async fn log_tail(&self, _: &NodeName, _: usize) -> String {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use itertools::Itertools;
 use serde_json::{Value, json};
+use shakedown_nemesis::NodeKind;
 use shakedown_reports::{GivenProperty, Status, prune, suite_summary, trace_listing};
 use shakedown_systems::{read_traffic, trace};
 
@@ -156,7 +157,8 @@ fn print_plan(series: &Series, as_json: bool) -> anyhow::Result<()> {
         }
         let (system, version) = (test.system_name(), &test.system.version);
         let (workload, guarantee) = (test.workload.kind, test.guarantee);
-        let clients = test.layout.clients.iter().map(|it| &it.name).join(" ");
+        let clients = test.nodes.iter().filter(|it| it.node.kind == NodeKind::Client);
+        let clients = clients.map(|it| &it.node.name).join(" ");
         let length = humantime::format_duration(Duration::from_secs(test.duration.as_secs()));
         print(format!("{}, run {}, seed {seed}", run.test, run.number));
         print(format!("  {system} {version} on {}", test.servers().join(" ")));

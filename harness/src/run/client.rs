@@ -12,7 +12,9 @@ use tokio::sync::oneshot;
 
 use super::deadline::Deadline;
 use super::json_lines::JsonLines;
+use super::live::Live;
 use super::recorder::Recorder;
+use super::workers::Misbehaved;
 use shakedown_engines::Cluster;
 
 /// How often a silent client is looked at.
@@ -120,7 +122,10 @@ impl Client {
         let process = self.process;
         let action = pending.action().clone();
         let invocation = ClientEvent { process, outcome: None, action, details: details.clone() };
-        self.recorder.record(&Event::Client(invocation));
+        let is_recorded = !matches!(request, Request::Watch { .. });
+        if is_recorded {
+            self.recorder.record(&Event::Client(invocation));
+        }
         self.line.send(request).await;
 
         let mut lines = 0;
@@ -140,6 +145,7 @@ impl Client {
                 Some(Reply::Corrupt { key, offset, value }) => {
                     self.recorder.note(Note::CorruptRecord { key, offset, value });
                 }
+                Some(Reply::Message { placed }) => pending.add_message(placed),
                 Some(Reply::Rebalance { keys }) => pending.rebalanced(keys),
                 Some(Reply::Holding) => self.await_release().await,
                 Some(Reply::Abandoned) => {
@@ -152,7 +158,10 @@ impl Client {
                 None => break pending.died(),
             }
         };
-        let Completion { action, key, rebalances, done } = completion.clone();
+        if !is_recorded {
+            return Ok(completion);
+        }
+        let Completion { action, key, rebalances, done, .. } = completion.clone();
         let details = Details {
             key,
             rebalances,
@@ -188,5 +197,51 @@ impl Client {
                 ));
             }
         }
+    }
+}
+
+/// A client of Shakedown's own, which no fault touches. It is opened whenever it needs to be.
+pub(super) struct OwnClient {
+    name: &'static str,
+    client: Option<Client>,
+    session: Session,
+    /// Whether it has a connection that it can go on with.
+    is_open: bool,
+}
+
+impl OwnClient {
+    pub(super) fn new(name: &'static str, session: Session) -> Self {
+        Self { name, client: None, session, is_open: false }
+    }
+
+    /// Has it connect anew for its next operation.
+    pub(super) fn reconnect(&mut self, writes: bool, reads: bool) {
+        (self.session.writes, self.session.reads, self.is_open) = (writes, reads, false);
+    }
+
+    /// What hangs or breaks it may be what the cluster sent it, so no retry may hide that.
+    pub(super) async fn perform(
+        &mut self,
+        live: &Live,
+        request: &Request,
+        details: Details,
+    ) -> Result<Completion> {
+        let (name, operation) =
+            (self.name, PendingOperation::new(request).context("that request is no operation")?);
+        let performed = async {
+            let client = match &mut self.client {
+                Some(client) => client,
+                none => none.insert(Client::meet(name, &live.cluster, &live.recorder).await?),
+            };
+            if !self.is_open
+                && let Err(error) = client.open(&self.session).await?
+            {
+                return Ok(operation.finish(Done::fail(error).spent()));
+            }
+            let completion = client.perform(request, details).await?;
+            self.is_open = !completion.done.spent;
+            anyhow::Ok(completion)
+        };
+        performed.await.with_context(|| Misbehaved(name.into()))
     }
 }

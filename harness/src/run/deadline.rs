@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use async_trait::async_trait;
 use humantime::format_duration;
 use shakedown_checker::event::Note;
 use shakedown_engines::Cluster;
@@ -69,6 +70,21 @@ impl Deadline {
             let waited = seconds(self.waited.max(self.limit));
             Note::Stalled(format!("after {waited} on a machine that was not starved, {what}"))
         }
+    }
+}
+
+#[async_trait]
+impl shakedown_workloads::Deadline for Deadline {
+    fn reset(&mut self) {
+        self.reset();
+    }
+
+    async fn has_passed(&mut self) -> Result<bool> {
+        self.has_passed().await
+    }
+
+    fn verdict(&self, what: &str) -> Note {
+        self.verdict(what)
     }
 }
 

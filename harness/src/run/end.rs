@@ -3,20 +3,18 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use async_trait::async_trait;
-use serde::de::DeserializeOwned;
 use shakedown_checker::event::{Action, Details, Key, Note, Offset, Phase};
 use shakedown_systems::probe::Query;
-use shakedown_workloads::protocol::{Done, Request, Session};
+use shakedown_workloads::protocol::{Request, Session};
 use shakedown_workloads::{
-    Access, Answer, ClientSpec, Completion, HealedRun, Layout, PendingOperation, Unsettled,
+    Access, Answer, ClientSpec, Completion, HealedRun, Layout, LiveRun, PendingOperation, Unsettled,
 };
 
-use super::client::Client;
+use super::client::OwnClient;
 use super::deadline::Deadline;
 use super::live::Live;
-use super::workers::Misbehaved;
 use crate::suite::{AUDITOR, Test};
 
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(15);
@@ -28,13 +26,8 @@ pub(super) async fn end(live: &Live, test: &Test, compares_replicas: bool) -> Re
     if !live.workers.have_written() {
         return Ok(());
     }
-    let run = &mut Healed {
-        live,
-        auditor: blame(Client::meet(AUDITOR, &live.cluster, &live.recorder).await)?,
-        session: Session::plain(test.system.auditor.settings.clone()),
-        is_open: false,
-        deadline: live.recovery(),
-    };
+    let auditor = OwnClient::new(AUDITOR, Session::plain(test.system.auditor.settings.clone()));
+    let run = &mut Healed { live, auditor, deadline: live.recovery() };
     let sentinels = match test.workload.settle(run).await {
         Err(error) if error.is::<Unsettled>() => return Ok(()),
         settled => settled?,
@@ -50,65 +43,41 @@ pub(super) async fn end(live: &Live, test: &Test, compares_replicas: bool) -> Re
 
 struct Healed<'a> {
     live: &'a Live,
-    auditor: Client,
-    /// The auditor's, with the safest settings.
-    session: Session,
-    /// Whether the auditor has a connection that it can go on with.
-    is_open: bool,
+    auditor: OwnClient,
     deadline: Deadline,
-}
-
-/// What hangs or breaks the auditor may be what the cluster sent it, so no retry may hide that.
-fn blame<T>(result: Result<T>) -> Result<T> {
-    result.with_context(|| Misbehaved(AUDITOR.into()))
-}
-
-async fn ask<T: DeserializeOwned>(live: &Live, query: Query) -> Result<Answer<T>> {
-    Ok(live.probe.ask(&query).await?.map_err(|failure| failure.to_string()))
 }
 
 #[async_trait]
 impl HealedRun for Healed<'_> {
+    fn live(&self) -> &dyn LiveRun {
+        self.live
+    }
+
     async fn stop(&mut self, clients: &[ClientSpec]) -> Result<()> {
-        let Live { workers, cluster, probe, .. } = self.live;
-        workers.stop(clients, &**cluster).await?;
-        for id in clients.iter().filter_map(|client| client.transactional_id.as_ref()) {
-            self.deadline.reset();
-            let fence = Query::Fence(id.clone());
-            if let Err(why) = probe.insist::<()>(&fence, &mut self.deadline).await? {
-                self.give_up(&format!("{id} could not be fenced ({why})"));
-                bail!(Unsettled);
-            }
-        }
-        Ok(())
+        self.live.workers.stop(clients, &*self.live.cluster).await?;
+        self.live
+            .fence(&Vec::from_iter(clients.iter().filter_map(|it| it.transactional_id.clone())))
+            .await
     }
 
     fn reconnect(&mut self, access: Access) {
-        self.session.writes = access != Access::Read;
-        self.session.reads = access != Access::Write;
-        self.is_open = false;
+        self.auditor.reconnect(access != Access::Read, access != Access::Write);
     }
 
     async fn audit(&mut self, request: &Request) -> Result<Completion> {
-        let operation = PendingOperation::new(request).context("that request is no operation")?;
-        if !self.is_open
-            && let Err(error) = blame(self.auditor.open(&self.session).await)?
-        {
-            return Ok(operation.finish(Done::fail(error).spent()));
-        }
-        let sentinel = matches!(operation.action(), Action::Send(_) | Action::Enqueue(_));
+        let is_write =
+            |it: PendingOperation| matches!(it.action(), Action::Send(_) | Action::Enqueue(_));
+        let sentinel = PendingOperation::new(request).is_some_and(is_write);
         let details = Details { sentinel, is_final: !sentinel, ..Details::default() };
-        let completion = blame(self.auditor.perform(request, details).await)?;
-        self.is_open = !completion.done.spent;
-        Ok(completion)
+        self.auditor.perform(self.live, request, details).await
     }
 
     async fn offsets(&mut self, group: &str, keys: &[Key]) -> Result<Answer<Vec<(Key, Offset)>>> {
-        ask(self.live, Query::CommittedOffsets(group.into(), keys.into())).await
+        self.live.ask(&Query::CommittedOffsets(group.into(), keys.into())).await
     }
 
     async fn consumers(&mut self) -> Result<Answer<Vec<u32>>> {
-        ask(self.live, Query::Consumers).await
+        self.live.ask(&Query::Consumers).await
     }
 
     fn since_dequeue(&self) -> Option<Duration> {

@@ -16,12 +16,12 @@ use super::workers::Laggard;
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 /// Time for a healed broker to find its peers, before anyone asks whether it is stranded.
 const REJOIN_LIMIT: Duration = Duration::from_secs(10);
-/// With no faults there is nothing to recover from, so a first write need not be awaited longer.
+/// How long clients that have never written get on a cluster that is well. Theirs is no recovery.
 const FIRST_WRITE_LIMIT: Duration = Duration::from_secs(20);
 
 /// Waits, under load, until every server is back, every replica is in sync, and every client and
 /// each kind of work has succeeded again.
-pub(super) async fn heal(live: &Live, faults: &Report, had_faults: bool) -> Result<()> {
+pub(super) async fn heal(live: &Live, faults: &Report) -> Result<()> {
     let Live { cluster, workers, recorder, timing, .. } = live;
     let servers = cluster.roster().iter();
     let servers = servers.filter(|node| matches!(node.kind, NodeKind::Broker | NodeKind::Support));
@@ -38,9 +38,8 @@ pub(super) async fn heal(live: &Live, faults: &Report, had_faults: bool) -> Resu
         late.push(doubt(&**cluster, &format!("{what}, so the faults ended early")).await?);
     }
 
-    let is_untried = !had_faults && !workers.have_written();
-    let limit = if is_untried { FIRST_WRITE_LIMIT.min(timing.recovery) } else { timing.recovery };
-    let (mut deadline, mut rejoin) = (live.deadline(limit), live.deadline(REJOIN_LIMIT));
+    let (mut deadline, mut rejoin) = (live.recovery(), live.deadline(REJOIN_LIMIT));
+    let mut first_write = live.deadline(FIRST_WRITE_LIMIT.min(timing.recovery));
     let (mut healed, mut restarts) = (Instant::now(), 0);
     loop {
         sleep(CHECK_INTERVAL).await;
@@ -62,6 +61,13 @@ pub(super) async fn heal(live: &Live, faults: &Report, had_faults: bool) -> Resu
             }
             rejoin.reset();
         }
+        let deadline = match trouble.is_none() && !workers.have_written() {
+            true => &mut first_write,
+            false => {
+                first_write.reset();
+                &mut deadline
+            }
+        };
         let Some(laggard) = trouble.map(Laggard::Stuck).or_else(|| workers.laggard(healed)) else {
             // A server that came back after all is no stall, but it cut the test short.
             late.into_iter().for_each(|note| recorder.note(note));

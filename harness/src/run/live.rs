@@ -5,17 +5,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use async_trait::async_trait;
 use futures::future::try_join_all;
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use shakedown_checker::event::{Key, Note, Replication};
 use shakedown_nemesis::{NodeName, Role, Service, Timing};
 use shakedown_systems::probe::Query;
-use shakedown_workloads::Clients;
+use shakedown_workloads::protocol::Session;
+use shakedown_workloads::{Clients, Unsettled};
 use tokio::sync::{OwnedMutexGuard, oneshot};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
+use super::app::App;
 use super::client::Hold;
 use super::deadline::Deadline;
 use super::probe::{Answer, Probe};
@@ -31,11 +36,21 @@ pub(super) fn list(names: &[impl ToString]) -> String {
     Vec::from_iter(names.iter().map(ToString::to_string)).join(", ")
 }
 
+/// How far the faults have come. Each is cancelled once, when it becomes true.
+#[derive(Default)]
+pub(super) struct FaultSignals {
+    pub(super) may_begin: CancellationToken,
+    pub(super) must_end: CancellationToken,
+    pub(super) are_healed: CancellationToken,
+}
+
 pub(super) struct Live {
     pub(super) cluster: Arc<dyn Cluster>,
     pub(super) recorder: Recorder,
     pub(super) probe: Probe,
     pub(super) workers: Workers,
+    pub(super) app: App,
+    pub(super) faults: FaultSignals,
     pub(super) timing: Timing,
     /// What the history last said of each key.
     recorded: Mutex<BTreeMap<Key, Replication>>,
@@ -54,6 +69,8 @@ impl Live {
             cluster,
             recorder,
             workers: Workers::new(test),
+            app: App::new(Session::plain(test.system.auditor.settings.clone())),
+            faults: FaultSignals::default(),
             timing: test.timing.clone(),
             recorded: Mutex::default(),
             held: Mutex::default(),
@@ -74,7 +91,30 @@ impl Live {
     }
 
     pub(super) fn warnings(&self) -> Vec<String> {
-        self.warnings.lock().clone()
+        [self.warnings.lock().clone(), self.app.exits()].concat()
+    }
+
+    /// Asks the probe on behalf of a workload.
+    pub(super) async fn ask<T: DeserializeOwned>(
+        &self,
+        query: &Query,
+    ) -> Result<Result<T, String>> {
+        Ok(self.probe.ask(query).await?.map_err(|failure| failure.to_string()))
+    }
+
+    /// Decides the open transactions of these ids.
+    pub(super) async fn fence(&self, ids: &[String]) -> Result<()> {
+        for id in ids {
+            let mut deadline = self.recovery();
+            if let Err(why) =
+                self.probe.insist::<()>(&Query::Fence(id.clone()), &mut deadline).await?
+            {
+                self.recorder
+                    .give_up(deadline.verdict(&format!("{id} could not be fenced ({why})")));
+                bail!(Unsettled);
+            }
+        }
+        Ok(())
     }
 
     /// Who holds each key. Every change that anyone sees goes into the history, so that what a
@@ -131,6 +171,10 @@ impl Service for Live {
         holders.sort();
         holders.dedup();
         Ok(holders)
+    }
+
+    fn is_idle_since(&self, node: &NodeName, moment: Instant) -> bool {
+        self.instances().any(|it| it.name == *node) && !self.app.has_worked_since(node, moment)
     }
 
     async fn admin(&self, request: Value) -> Result<Value> {

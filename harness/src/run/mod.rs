@@ -2,7 +2,9 @@
 //!
 //! start → load, under faults → heal → settle → final read → check → report
 
+mod app;
 mod client;
+mod codec;
 mod deadline;
 mod end;
 mod heal;
@@ -29,7 +31,7 @@ use shakedown_reports::{
     HISTORY_FILE, LOGS_FOLDER, RunInfo, RunResult, Status, TEST_FILE, finish_run,
 };
 use shakedown_systems::read_traffic;
-use shakedown_workloads::{Clients, Stream};
+use shakedown_workloads::{Clients, Stream, Unsettled};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use progress::Progress;
@@ -174,13 +176,20 @@ impl Run<'_> {
         suite::record_settings(&settings, &mut self.info);
         cluster.sync_disks().await?;
 
-        let rest = async {
+        let faults = async {
+            live.faults.may_begin.cancelled().await;
             recorder.note(Note::Phase(Phase::Load));
             let faults = self.load(live).await?;
-
             recorder.note(Note::Phase(Phase::Heal));
-            heal::heal(live, &faults, !self.plan.planned().is_empty()).await?;
-
+            heal::heal(live, &faults).await?;
+            live.faults.are_healed.cancel();
+            Ok(faults)
+        };
+        let rest = async {
+            let faults = match tokio::try_join!(faults, self.test.workload.accompany(&**live)) {
+                Err(error) if error.is::<Unsettled>() => return Ok(()),
+                joined => joined?.0,
+            };
             let compares_replicas = self.test.system.compares_replicas
                 && !faults.disabled.contains(&Check::CompareReplicas);
             end::end(live, self.test, compares_replicas).await
@@ -208,7 +217,7 @@ impl Run<'_> {
     async fn load(&self, live: &Arc<Live>) -> Result<Report> {
         let _ = tokio::time::timeout(WARM_UP_LIMIT, live.workers.all_open()).await;
         let end = tokio::time::Instant::now() + self.test.duration;
-        let (stop, recorder) = (CancellationToken::new(), live.recorder.clone());
+        let (stop, recorder) = (live.faults.must_end.child_token(), live.recorder.clone());
         let _stop_when_dropped = stop.clone().drop_guard();
         let (logs, folder) = (self.folder.join(LOGS_FOLDER), self.folder.to_owned());
         let record = move |fault| recorder.record(&Event::Fault(fault));
@@ -226,7 +235,7 @@ impl Run<'_> {
             live.recorder.note(deadline::doubt(&*live.cluster, refusal).await?);
         }
         if report.not_back.is_empty() {
-            tokio::time::sleep_until(end).await;
+            live.faults.must_end.run_until_cancelled(tokio::time::sleep_until(end)).await;
         }
         Ok(report)
     }

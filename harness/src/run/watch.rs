@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use shakedown_checker::event::{ExitCause, Note, Phase};
-use shakedown_nemesis::NodeKind;
+use shakedown_nemesis::{Node, NodeKind};
 
 use super::live::Live;
 use super::logs;
@@ -14,15 +14,20 @@ use shakedown_engines::{DidNotStart, Exit, Exits};
 
 const REPLICATION_INTERVAL: Duration = Duration::from_millis(500);
 
-/// A server's exit is evidence, once the cluster has started. Any other that the run did not ask
-/// for ends it.
+/// An instance's exit is evidence, and so is a server's once the cluster has started. Any other that
+/// the run did not ask for ends it.
 pub(super) async fn exits(mut exits: Exits, live: &Live) -> anyhow::Error {
     let Live { cluster, recorder, .. } = live;
     while let Some(Exit { node, code, cause }) = exits.recv().await {
-        let kind = cluster.roster().iter().find(|it| it.name == node).map(|it| it.kind);
-        let is_server = matches!(kind, Some(NodeKind::Broker | NodeKind::Support));
-        let started = recorder.phase() != Phase::Start;
-        if is_server && started {
+        let found = cluster.roster().iter().find(|it| it.name == node);
+        let is_server =
+            found.is_some_and(|it| matches!(it.kind, NodeKind::Broker | NodeKind::Support));
+        let (is_instance, started) =
+            (found.is_some_and(Node::is_instance), recorder.phase() != Phase::Start);
+        if is_instance && cause == ExitCause::Design {
+            live.app.count_exit(&node);
+        }
+        if is_instance || is_server && started {
             recorder.note(Note::NodeExit { node: node.to_string(), code, cause });
         } else if !matches!(cause, ExitCause::Fault | ExitCause::Design)
             && !live.has_dismissed(&node)

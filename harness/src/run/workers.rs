@@ -209,8 +209,9 @@ impl Workers {
         }
     }
 
+    /// True too of a workload that has no clients.
     pub(super) fn have_written(&self) -> bool {
-        self.activities.lock().iter().any(|(it, latest)| *it == Activity::Send && latest.is_some())
+        self.activities.lock().iter().all(|(it, latest)| *it != Activity::Send || latest.is_some())
     }
 
     /// A client, or else a kind of work, with no success that began after `since`.

@@ -16,14 +16,18 @@ use super::tree::is_property_map;
 ///
 /// - among properties, `file: PATH`, or a list of paths, becomes `file: { the files' properties }`;
 /// - anywhere else, `{ file: PATH }` becomes the file's text;
-/// - the path of a system's files that are too large to hold becomes absolute.
+/// - the path of a build, which is too large to hold, becomes absolute.
 pub(super) fn files(tree: &mut Value, folder: &Path, size: &Size) -> Result<(), SpecError> {
     Reader { folder, size }.visit(tree, &[])
 }
 
 fn names_large_files(path: &[&str]) -> bool {
     let mut keys = SYSTEMS.iter().flat_map(|kind| kind.keys.paths);
-    keys.any(|key| path.last() == Some(key)) && !path.contains(&"files")
+    let is_build = matches!(
+        path,
+        [.., "app" | "to" | "encode" | "decode", "build"] | [.., "services", _, "build"]
+    );
+    is_build || keys.any(|key| path.last() == Some(key)) && !path.contains(&"files")
 }
 
 struct Reader<'a> {

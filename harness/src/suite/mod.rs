@@ -1,5 +1,6 @@
 //! Suite files: from YAML to tests that are known to be able to run.
 
+mod app;
 mod entry;
 mod include;
 mod matrix;
@@ -32,7 +33,7 @@ pub(crate) use include::read_plain_file;
 pub(crate) use secrets::{fill_in_secrets, require_secrets};
 pub(crate) use settings::{given, record_settings};
 pub(crate) use source::SuiteError;
-pub(crate) use system::{AUDITOR, PROBE};
+pub(crate) use system::{AUDITOR, FEEDER, PROBE};
 pub(crate) use test::Test;
 pub(crate) use yaml::to_text;
 

@@ -3,7 +3,7 @@
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 use shakedown_nemesis::{Registry, StepKeys};
-use shakedown_systems::{CUSTOM, CUSTOM_SUMMARY, ClientKeys, CustomKeys, SYSTEMS};
+use shakedown_systems::{CUSTOM, CUSTOM_SUMMARY, ClientKeys, CustomKeys, ProgramKeys, SYSTEMS};
 use shakedown_workloads::{Kind, Options};
 use strum::IntoEnumIterator;
 
@@ -27,6 +27,9 @@ pub(super) fn workload(generator: &mut SchemaGenerator) -> Schema {
     let clients = Vec::from_iter(SYSTEMS.iter().flat_map(|it| it.clients));
     let own_client = generator.subschema_for::<Option<ClientKeys>>();
     keys.0["client"]["anyOf"] = json!([{ "type": "string", "examples": clients }, own_client]);
+    let program = generator.subschema_for::<Option<ProgramKeys>>();
+    keys.0["app"]["anyOf"] = json!([program]);
+    keys.0["services"]["anyOf"] = json!([{ "type": "object", "additionalProperties": program }]);
     json_schema!({ "type": "object", "properties": keys.0, "additionalProperties": false })
 }
 

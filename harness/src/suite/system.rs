@@ -15,6 +15,9 @@ pub(crate) const PROBE: &str = "probe";
 /// The client that writes the sentinels and makes the final read.
 pub(crate) const AUDITOR: &str = "auditor";
 
+/// The client that sends an application its inputs.
+pub(crate) const FEEDER: &str = "feeder";
+
 /// Takes `kind` out of a test's `system`.
 pub(super) fn take_kind(keys: &mut Map<String, Value>) -> Result<SystemKind, SpecError> {
     let Some(name) = keys.shift_remove("kind") else { return Ok(SYSTEMS[0]) };
@@ -44,11 +47,12 @@ fn servers(system: &System) -> Result<Vec<NodeSpec>, SpecError> {
     system.description.nodes().map_err(|error| mistake(&["system"], error))
 }
 
-/// Servers, clients, the probe and the auditor.
+/// Servers, any nodes `of_app`, clients, the probe and the auditor.
 pub(super) fn nodes(
     kind: SystemKind,
     system: &System,
     workload: &Workload,
+    of_app: &[NodeSpec],
 ) -> Result<Vec<NodeSpec>, SpecError> {
     let node = |name: &str, kind, group: &str, payload| {
         let name = NodeName(name.into());
@@ -66,15 +70,27 @@ pub(super) fn nodes(
     let probe = own(&["probe", kind.name, &system.probe.to_string()]);
     others.push(node(PROBE, NodeKind::Probe, PROBE, probe));
     let auditor = client(system.auditor.program.clone());
+    others.extend(
+        (!of_app.is_empty()).then(|| node(FEEDER, NodeKind::Probe, PROBE, auditor.clone())),
+    );
     others.push(node(AUDITOR, NodeKind::Probe, PROBE, auditor));
+    let nodes = [&servers(system)?, of_app, &others].concat();
 
-    let nodes = [servers(system)?, others].concat();
-    let groups: BTreeSet<_> = nodes.iter().map(|it| (&it.node.group, it.node.kind as u8)).collect();
-    let workers = nodes.iter().filter(|it| it.node.kind != NodeKind::Probe);
-    let names = groups.into_iter().map(|it| it.0).chain(workers.map(|it| &it.node.name.0));
+    // A service is a group of one, and the probe's group is no target.
+    let groups = nodes
+        .iter()
+        .map(|it| &it.node)
+        .filter(|it| it.group != it.name.0 && it.kind != NodeKind::Probe);
+    let groups: BTreeSet<_> = groups.map(|it| (&it.group, it.kind as u8)).collect();
+    let names = groups.into_iter().map(|it| it.0).chain(nodes.iter().map(|it| &it.node.name.0));
     if let Some(name) = names.duplicates().next() {
         let message = format!("two nodes or groups are named `{name}`; the clients have names too");
-        return Err(mistake(&["system", "groups"], message));
+        let is_service =
+            of_app.iter().any(|it| it.node.kind == NodeKind::Support && it.node.group == *name);
+        return Err(mistake(
+            if is_service { &["workload", "services"] } else { &["system", "groups"] },
+            message,
+        ));
     }
     Ok(nodes)
 }

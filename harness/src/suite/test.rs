@@ -11,15 +11,15 @@ use serde_json::{Map, Value, json};
 use shakedown_checker::{Anomaly, Guarantee};
 use shakedown_engines::Variant;
 use shakedown_nemesis::{
-    Definition, FaultStep, NodeName, Plan, Registry, Request, Schedule, Setting, SpecError, Text,
-    Time, Timing, mistake,
+    Definition, FaultStep, NodeKind, NodeName, Plan, Registry, Request, Schedule, Setting,
+    SpecError, Text, Time, Timing, mistake,
 };
 use shakedown_reports::Budgets;
 use shakedown_systems::description::NodeSpec;
 use shakedown_systems::{SYSTEMS, Setup, System, SystemKind};
 use shakedown_workloads::{Client, Layout, Workload};
 
-use super::{name, schema, system, tree};
+use super::{app, name, schema, system, tree};
 
 const DURATIONS: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(1)..=Duration::from_hours(7 * 24);
@@ -112,8 +112,7 @@ impl Test {
         shakedown_secrets::learn(&whole);
         let mut keys: Keys = shakedown_nemesis::parse(&whole)?;
         name::check(&keys.name)?;
-        let duration = keys.duration.unwrap_or(Duration::from_secs(30));
-        if !DURATIONS.contains(&duration) {
+        if keys.duration.is_some_and(|it| !DURATIONS.contains(&it)) {
             return Err(mistake(&["duration"], "must be from a second to a week"));
         }
         // So that a test can unset a default that only another system has.
@@ -134,10 +133,29 @@ impl Test {
                 .map_err(|error| mistake(&["forbid_logs", &position.to_string()], error))
         };
         let Keys { faults, schedule, script, define, .. } = keys;
-        let request = Request { faults, schedule, script, define };
+        let mut request = Request { faults, schedule, script, define };
         refuse_foreign_faults(&request, &registry)?;
         let setup = Setup { guarantee, ..Setup::new(system_keys, &workload) };
-        let (variants, timing) = system::variants(kind, &setup, &system, &request)?;
+        let (mut variants, mut timing) = system::variants(kind, &setup, &system, &request)?;
+        let (mut of_app, mut usual_duration) = (Vec::new(), Duration::from_secs(30));
+        if let Some(app) = &workload.application() {
+            (of_app, usual_duration) = (app::nodes(app, &system, &request)?, app::DURATION);
+            // An upgrade of all servers leaves the services as they are.
+            let services = of_app.iter().filter(|it| it.node.kind == NodeKind::Support);
+            variants.iter_mut().for_each(|it| it.nodes.extend(services.clone().cloned()));
+            variants.extend(app::variants(app, &system, &request)?);
+            timing.recovery = timing.recovery.max(app.recovery);
+            if request.faults.is_null() && request.script.is_null() {
+                request.faults = app::default_faults(&system, &of_app);
+                // A library may not commit during the rebalance that another kill sets off.
+                let mut schedule = json!({ "overlap": 1 });
+                tree::merge(
+                    &mut schedule,
+                    Some(&request.schedule).filter(|it| !it.is_null()).unwrap_or(&json!({})),
+                );
+                request.schedule = schedule;
+            }
+        }
         if tree.get("workload").and_then(|it| it.get("timeout")).is_none() {
             workload.options.timeout = system.write_timeout.unwrap_or(workload.timeout);
         }
@@ -145,7 +163,7 @@ impl Test {
             name: keys.name,
             tree,
             seed: keys.seed,
-            nodes: system::nodes(kind, &system, &workload)?,
+            nodes: system::nodes(kind, &system, &workload, &of_app)?,
             variants,
             timing,
             kind,
@@ -153,7 +171,7 @@ impl Test {
             guarantee,
             workload,
             layout,
-            duration,
+            duration: keys.duration.unwrap_or(usual_duration),
             expect: keys.expect,
             tolerate: keys.tolerate,
             forbid_logs: keys.forbid_logs.iter().enumerate().map(pattern).try_collect()?,
@@ -208,11 +226,12 @@ impl Test {
     pub(crate) fn client_name(&self) -> String {
         match self.workload.client {
             Some(Client::Own(_)) => "own".into(),
+            _ if self.layout.clients.is_empty() => "own".into(),
             _ => self.system.library.into(),
         }
     }
 
-    /// The nodes of the system under test.
+    /// The nodes of the system under test, and of the application.
     pub(crate) fn servers(&self) -> impl Iterator<Item = &NodeName> {
         let servers = self.nodes.iter().filter(|it| it.payload.server().is_some());
         servers.map(|spec| &spec.node.name)

@@ -11,8 +11,10 @@ mod loss;
 mod partition;
 mod pause;
 mod power;
+mod redeploy;
 mod reset;
 mod rolling_restart;
+mod scale;
 mod slow_disk;
 mod stop;
 mod throttle;
@@ -31,6 +33,8 @@ impl Registry {
             cpu_limit::kind(),
             rolling_restart::kind(),
             upgrade::kind(),
+            redeploy::kind(),
+            scale::kind(),
             partition::kind(),
             loss::kind(),
             delay::kind(),

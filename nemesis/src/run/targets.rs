@@ -59,10 +59,11 @@ impl<'a> Resolver<'a> {
         }
         // An election gets the cluster's time to recover. Other faults get time to end, too.
         let (timing, latest) = (self.timing, Instant::now() + self.longest_wait);
-        let mut deadline = Instant::now() + timing.recovery;
+        let began = Instant::now();
+        let mut deadline = began + timing.recovery;
         loop {
             let was_alone = self.active.labels().is_empty();
-            let obstacle = match self.attempt(injection).await {
+            let obstacle = match self.attempt(injection, began).await {
                 Ok(found) => return Ok(found),
                 Err(obstacle) => obstacle,
             };
@@ -76,7 +77,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    async fn attempt(&self, injection: &Injection) -> Result<Found> {
+    async fn attempt(&self, injection: &Injection, began: Instant) -> Result<Found> {
         let (label, active) = (&injection.spec.label, self.active.labels());
         let has_room = |overlap| active.len() < overlap as usize && !active.contains(label);
         ensure!(injection.overlap.is_none_or(has_room), "earlier faults did not end in time");
@@ -93,6 +94,13 @@ impl<'a> Resolver<'a> {
                 let state = self.nodes.state(node).await?;
                 ensure!(state == State::Running, "{node} is {state}");
             }
+        }
+        // An instance that is starting, or waits for its group, has no work in flight. But a script
+        // that lays one fault over another means to.
+        let waits_for_work = active.is_empty() || injection.overlap.is_some();
+        if waits_for_work && targets.iter().all(|node| self.service.is_idle_since(node, began)) {
+            let state = self.nodes.state(&targets[0]).await?;
+            ensure!(state != State::Running, "{} does no work", targets[0]);
         }
         let mut peers = Vec::new();
         if injection.spec.kind.has_peers() {

@@ -68,6 +68,26 @@ pub(super) fn around<'a>(
     found
 }
 
+/// The last lines that each node logged before a moment, and the first after it, at any distance.
+pub(super) fn before_and_after<'a>(
+    moment_ns: u64,
+    logs: impl IntoIterator<Item = (&'a String, &'a PathBuf)>,
+    epoch_ms: u64,
+) -> Vec<LogLine> {
+    let excerpt = |(node, path): (&String, &PathBuf)| {
+        let lines = read(node, path, epoch_ms, |_| true).unwrap_or_default();
+        let split = lines.partition_point(|it| it.seconds <= seconds(moment_ns));
+        lines
+            .into_iter()
+            .take(split + LINES_PER_NODE)
+            .skip(split.saturating_sub(2 * LINES_PER_NODE))
+    };
+    logs.into_iter()
+        .flat_map(excerpt)
+        .sorted_by(|first, second| first.seconds.total_cmp(&second.seconds))
+        .collect()
+}
+
 fn is_near(time: f64, moment_ns: u64) -> bool {
     (time - seconds(moment_ns)).abs() <= NEAR_SECONDS
 }

@@ -77,6 +77,7 @@ pub(crate) fn write_run(
         reasons => Vec::from_iter(result.reasons().into_iter().chain(not_tested::line(&result.run))),
         warnings => result.warnings().chain(traffic.into_iter().flat_map(Traffic::warnings)).collect::<Vec<_>>(),
         anomalies,
+        story => story(result, timeline, logs.map(|it| it.0)),
         plots,
         sequence => save_diagram(dir, FIRST_DIAGRAM.into(), traffic.and_then(Traffic::first_diagram))?,
         has_history => timeline.is_some(),
@@ -135,6 +136,26 @@ fn log_lines(result: &RunResult, timeline: &Timeline, run_dir: &Path) -> LinesBy
     let moments: Vec<_> = examples.filter_map(|example| example.time_ns).collect();
     let all = logs::all(run_dir);
     logs::around(&moments, all.iter().filter(|(node, _)| header.nodes.contains(node)), epoch_ms)
+}
+
+/// One input of an application, and what its instance logged meanwhile.
+fn story(result: &RunResult, timeline: Option<&Timeline>, run_dir: Option<&Path>) -> Option<Value> {
+    let story = result.analysis.story.as_ref()?;
+    let log = || {
+        let (instance, epoch_ms) = (story.instance.as_ref(), timeline?.header.as_ref()?.epoch_ms?);
+        let all = logs::all(run_dir?);
+        let own = all
+            .iter()
+            .filter(|(node, _)| instance.map_or(node.starts_with("app"), |it| it == *node));
+        Some(logs::before_and_after(story.time_ns, own, epoch_ms))
+    };
+    let moments = story
+        .moments
+        .iter()
+        .map(|it| context! { seconds => seconds(it.time_ns), line => it.line, text => it.text });
+    Some(
+        context! { title => text::sentence(&story.title), moments => moments.collect::<Vec<_>>(), instance => story.instance, log => log() },
+    )
 }
 
 /// The files beside the page, as names and links.

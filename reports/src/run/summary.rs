@@ -1,10 +1,10 @@
 //! A run in a few lines, for the terminal.
 
-use shakedown_checker::Anomaly;
 use shakedown_checker::event::Outcome;
+use shakedown_checker::{Anomaly, Moment};
 
 use super::{Metric, RunResult, Severity};
-use crate::measure::{Coverage, Measures, WorkMeasures};
+use crate::measure::{Coverage, Measures, WorkMeasures, seconds};
 use crate::record::RunInfo;
 use crate::text::{self, count, counted, duration};
 
@@ -23,6 +23,7 @@ impl RunResult {
             }
         };
         section("anomalies", self.anomaly_lines());
+        section("one input", self.story_lines());
         section("operations", self.operation_lines());
         for (work, measures) in self.measures.iter().flat_map(|it| &it.work) {
             section(&work.to_string(), work_lines(measures));
@@ -59,6 +60,16 @@ impl RunResult {
             lines.push(format!("allowed by the guarantee: {}", text::list(allowed)));
         }
         lines
+    }
+
+    /// Only a run that found something tells it here.
+    fn story_lines(&self) -> Vec<String> {
+        let story =
+            self.analysis.story.iter().filter(|_| self.findings_not_allowed().next().is_some());
+        let tell = |it: &Moment| format!("{:6.2} s  {}", seconds(it.time_ns), it.text);
+        story
+            .flat_map(|it| [it.title.clone()].into_iter().chain(it.moments.iter().map(tell)))
+            .collect()
     }
 
     fn operation_lines(&self) -> Vec<String> {

@@ -56,7 +56,7 @@ pub(super) struct Keys {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map with a `port` or a `command`")]
-struct ReadyKeys {
+pub(super) struct ReadyKeys {
     port: Option<NonZeroU16>,
     path: Option<String>,
     command: Option<Words>,
@@ -66,7 +66,7 @@ struct ReadyKeys {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a map with a `command`")]
-struct CommandKeys {
+pub(super) struct CommandKeys {
     command: Words,
     #[serde(default, rename = "in")]
     place: Place,
@@ -114,20 +114,11 @@ impl Keys {
         let at = |key| [path, &[key]].concat();
         let prefix = self.prefix.unwrap_or_else(|| self.name.clone());
         for (key, name) in [("name", &self.name), ("prefix", &prefix)] {
-            let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase())
-                && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
-            if !is_plain || name.len() > 30 {
-                return refuse(&at(key), "use up to 30 small letters, digits and hyphens");
-            }
+            check_name(name, &at(key))?;
         }
         let kind = if self.port.is_some() { NodeKind::Broker } else { NodeKind::Support };
-        let means_others = match self.name.as_str() {
-            "brokers" => kind != NodeKind::Broker,
-            "servers" | "clients" => true,
-            name => !matches!(Target::new(name), Target::Named(_)),
-        };
-        if means_others {
-            return refuse(&at("name"), "as a fault's target, this name means other nodes");
+        if !(self.name == "brokers" && kind == NodeKind::Broker) {
+            check_target(&self.name, &at("name"))?;
         }
         if self.data.as_ref().is_some_and(|folder| !is_absolute(folder)) {
             return refuse(&at("data"), ABSOLUTE);
@@ -142,22 +133,46 @@ impl Keys {
         let ready = self.ready.unwrap_or_default().into_check(self.port);
         let ready = ready.or_else(|message| refuse(&at("ready"), message))?;
         let image = choose_image(path, self.image, self.packages)?;
-        let command = |it: CommandKeys| Command { words: it.command.0, place: it.place };
         let server = Server {
-            program: program(path, image, self.command, self.env, self.files)?,
-            ready,
-            set_up: self.set_up.into_iter().map(command).collect(),
+            set_up: self.set_up.into_iter().map(Command::from).collect(),
             waits: true,
             restarts: self.restart == Restart::OnExit,
             stop_signal: self.stop_signal,
+            ..Server::ready_when(program(path, image, self.command, self.env, self.files)?, ready)
         };
         let Self { name, count, racks, data, .. } = self;
         Ok(Group { name, kind, prefix, count: count.unwrap_or(1), racks, data, server })
     }
 }
 
+/// Refuses what cannot be a host name.
+pub(super) fn check_name(name: &str, path: &[&str]) -> Result<(), SpecError> {
+    let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'));
+    match is_plain && name.len() <= 30 {
+        true => Ok(()),
+        false => refuse(path, "use up to 30 small letters, digits and hyphens"),
+    }
+}
+
+pub(super) fn check_target(name: &str, path: &[&str]) -> Result<(), SpecError> {
+    match Target::new(name) {
+        Target::Named(_) if !["brokers", "servers", "clients"].contains(&name) => Ok(()),
+        _ => refuse(path, "as a fault's target, this name means other nodes"),
+    }
+}
+
+impl From<CommandKeys> for Command {
+    fn from(keys: CommandKeys) -> Self {
+        Self { words: keys.command.0, place: keys.place }
+    }
+}
+
 impl ReadyKeys {
-    fn into_check(self, clients_port: Option<NonZeroU16>) -> Result<Ready, &'static str> {
+    pub(super) fn into_check(
+        self,
+        clients_port: Option<NonZeroU16>,
+    ) -> Result<Ready, &'static str> {
         let port = self.port.or(clients_port).map(NonZeroU16::get);
         match (self, port) {
             (Self { command: Some(Words(words)), place, port: None, path: None }, _) => {

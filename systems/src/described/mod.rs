@@ -1,5 +1,6 @@
-//! `kind: custom`: servers and clients that a suite describes, with no Rust.
+//! What a suite describes, with no Rust: the servers of `kind: custom`, clients and applications.
 
+mod app;
 mod group;
 mod program;
 #[cfg(test)]
@@ -14,6 +15,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use shakedown_nemesis::{SpecError, Text, Time, Timing};
 
+pub use app::{AppNodes, ProgramKeys};
 pub use program::{ClientKeys, own_client};
 
 use crate::description::{Description, Group};

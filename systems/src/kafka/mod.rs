@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 use shakedown_checker::Guarantee;
 use shakedown_nemesis::{NodeName, Role, SpecError};
 use shakedown_workloads::client::Connection;
-use shakedown_workloads::{Kind, Layout, Properties};
+use shakedown_workloads::{Application, Kind, Layout, Properties};
 use strum::VariantNames;
 
 use self::probe::{GROUP_COORDINATOR, TXN_COORDINATOR};
@@ -41,7 +41,7 @@ use topics::Topics;
 pub(crate) const KIND: SystemKind = SystemKind {
     name: "kafka",
     summary: "Apache Kafka from 3.6 (by default 4.4.0) in KRaft mode, with librdkafka or Java clients",
-    workloads: &[Kind::Transactions, Kind::Copy, Kind::Log, Kind::Share],
+    workloads: &[Kind::Transactions, Kind::Copy, Kind::Log, Kind::Share, Kind::App],
     clients: Library::VARIANTS,
     schema: Spec::json_schema,
     keys: SpecialKeys {
@@ -78,6 +78,7 @@ struct Kafka {
     spec: Spec,
     build: Build,
     layout: Layout,
+    app: Option<Application>,
     brokers: Vec<Endpoint>,
     /// Whether the suite starts the servers, so that only the protocol is ours.
     is_described: bool,
@@ -99,8 +100,13 @@ impl Kafka {
                 "the workload needs this name for an output",
             );
         }
-        let is_described = setup.brokers.is_some();
-        Ok(Self { spec, build, layout, brokers, is_described, config })
+        let (is_described, app) = (setup.brokers.is_some(), workload.application());
+        let login = config.security.clients.login(Identity::Client);
+        if app.is_some() && (login.tls.is_some() || login.sasl.is_some()) {
+            let message = "an application gets no credentials, so its listener must be PLAINTEXT";
+            return refuse(&["system", "config"], message);
+        }
+        Ok(Self { spec, build, layout, app, brokers, is_described, config })
     }
 
     fn system(&self, guarantee: Guarantee) -> System {
@@ -129,8 +135,11 @@ impl Kafka {
                 (Role::Leader, true),
                 (Role::Follower, brokers.len() > 1),
                 (Role::Controller, !self.is_described),
-                (TXN_COORDINATOR, self.layout.transactions),
-                (GROUP_COORDINATOR, config.joins),
+                (TXN_COORDINATOR, self.layout.transactions || self.app.is_some()),
+                (
+                    GROUP_COORDINATOR,
+                    config.joins || self.app.iter().any(|it| !it.groups.is_empty()),
+                ),
             ]),
             warnings: config.warnings(guarantee),
             settings: config.settings(),
@@ -141,6 +150,8 @@ impl Kafka {
             delivery_limit: config.delivery_limit(),
             faults: faults::configured(&config.security),
             refusals: faults::refusals(self),
+            bootstrap: brokers.iter().join(","),
+            app_faults: self.app.iter().flat_map(faults::of_app).collect(),
             probe: self.probe_settings(),
             write_timeout: config.write_timeout(),
             ..System::default()
@@ -155,6 +166,7 @@ impl Kafka {
         let clients = self.layout.clients.iter();
         let share = self.config.share_group(&self.layout);
         let groups = clients.clone().filter_map(|it| it.group.clone());
+        let groups = groups.chain(self.app.iter().flat_map(|it| it.groups.clone()));
         let groups = groups.chain(share.iter().map(|it| it.name.clone())).dedup().collect();
         let topic = |topic: &settings::topics::Topic| {
             let mut properties = topic.properties.clone();

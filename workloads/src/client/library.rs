@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use shakedown_checker::event::{Key, Offset};
 
+use crate::message::{Message, Placed};
+
 const NO_GROUPS: &str = "this client has no groups";
 const NO_TRANSACTIONS: &str = "this client has no transactions";
 
@@ -24,6 +26,11 @@ pub trait Library {
     }
     /// Hands a record over. An error means that it was certainly not sent.
     fn send(&mut self, key: Key, payload: &[u8]) -> Result<(), String>;
+    /// The same for an application's input, which a poll then gives as `payload`.
+    fn send_input(&mut self, _key: Key, _payload: &[u8], _input: &Message) -> Result<(), String> {
+        Err("this client cannot feed an application".into())
+    }
+
     /// Waits for the delivery report of each record sent since the last call, in the order of sending.
     fn deliveries(&mut self) -> Vec<Delivery>;
     /// Whether a call overran its own time-out, and was left running.
@@ -55,6 +62,8 @@ pub trait Library {
 pub struct Batch {
     /// The records, in the order in which they came.
     pub records: Vec<Record>,
+    /// Those that an application wrote, which are not among `records`.
+    pub messages: Vec<Placed>,
     /// The keys that the group assigned since the last poll.
     pub assigned: Vec<Key>,
     /// The keys that it revoked, or that were lost, since then.

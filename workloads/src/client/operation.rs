@@ -8,10 +8,12 @@ use std::time::Duration;
 use shakedown_checker::event::{Key, Offset, Polled, Step, Value};
 
 use super::{Controller, Delivery, Library};
+use crate::message::Message;
 use crate::payload;
 use crate::protocol::{Done, Ending, Offsets, Reply, Request, Session, is_sentinel};
 
 const POLL_RECORDS: usize = 500;
+const WATCH_RECORDS: usize = 10_000;
 /// A client that only reads loses nothing by waiting.
 const READER_WAIT: Duration = Duration::from_millis(100);
 /// A long wait would slow down the writes of a client that also sends.
@@ -59,6 +61,8 @@ impl<'a, 'w> Operation<'a, 'w> {
         let (steps, ending) = match request {
             Request::Run { steps, ending } => (self.run(steps), ending),
             Request::Copy { values, outputs, ending } => (self.copy(&values, &outputs), ending),
+            Request::Feed { inputs } => (self.feed(inputs), Ending::Commit),
+            Request::Watch { starts } => (self.watch(&starts), Ending::Commit),
             Request::Assign { starts } => return Ok(done_with_seek(self.library.assign(&starts))),
             Request::Subscribe { keys } => {
                 return Ok(done_with_seek(self.library.subscribe(&keys).map(|()| Vec::new())));
@@ -95,6 +99,21 @@ impl<'a, 'w> Operation<'a, 'w> {
         Ok(())
     }
 
+    fn feed(&mut self, inputs: Vec<(Key, Value, Message)>) -> Result<(), Failure> {
+        self.controller.say(&Reply::Committing)?;
+        for (index, (key, value, input)) in inputs.into_iter().enumerate() {
+            let payload = payload::encode(value, 0);
+            self.library.send_input(key, &payload, &input).map_err(Failure::Client)?;
+            self.sent.push((index, Step::send(key, value)));
+        }
+        Ok(())
+    }
+
+    fn watch(&mut self, starts: &[(Key, Offset)]) -> Result<(), Failure> {
+        self.library.assign(starts).map_err(Failure::Client)?;
+        self.poll(0, WATCH_RECORDS, WRITER_WAIT).map(drop)
+    }
+
     fn copy(&mut self, values: &[Value], outputs: &Range<Key>) -> Result<(), Failure> {
         let polled = self.poll(0, values.len(), READER_WAIT)?;
         let inputs = polled
@@ -117,6 +136,8 @@ impl<'a, 'w> Operation<'a, 'w> {
         for keys in [&batch.revoked, &batch.assigned].into_iter().filter(|it| !it.is_empty()) {
             self.controller.say(&Reply::Rebalance { keys: keys.clone() })?;
         }
+        let messages = batch.messages.into_iter().map(|placed| Reply::Message { placed });
+        self.controller.say_all(&Vec::from_iter(messages))?;
         let mut polled = Polled::new();
         for record in batch.records {
             let (key, offset) = (record.key, record.offset);

@@ -1,5 +1,6 @@
 //! The workloads, one to a module.
 
+mod app;
 mod copy;
 mod log;
 mod queue;
@@ -11,6 +12,8 @@ use schemars::{Schema, SchemaGenerator};
 use serde::Deserialize;
 use shakedown_checker::event::{Guarantee, Model};
 use strum::{Display, EnumIter};
+
+pub use app::Application;
 
 use crate::definition::Entry;
 
@@ -37,6 +40,7 @@ registry! {
     Queue => queue,
     Register => register,
     Share => share,
+    App => app,
 }
 
 impl Kind {

@@ -78,8 +78,13 @@ impl Definition for Queue {
         run.stop(&readers).await.map(|()| Sentinels::new())
     }
 
-    async fn final_read(&self, keys: &[Key], _: &Sentinels, run: &mut dyn HealedRun) -> Result<()> {
-        empty(run, keys, &Request::Dequeue).await
+    async fn final_read(
+        &self,
+        layout: &Layout,
+        _: &Sentinels,
+        run: &mut dyn HealedRun,
+    ) -> Result<()> {
+        empty(run, &layout.keys(), &Request::Dequeue).await
     }
 }
 

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use rand::Rng;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use shakedown_checker::event::{Activity, Guarantee, Key, Model, Note, Outcome};
+use shakedown_checker::event::{Activity, Guarantee, Model, Note, Outcome};
 
 use crate::definition::{Definition, Entry};
 use crate::generator::Generator;
@@ -60,9 +60,14 @@ impl Definition for Register {
         run.stop(&layout.clients).await.map(|()| Sentinels::new())
     }
 
-    async fn final_read(&self, keys: &[Key], _: &Sentinels, run: &mut dyn HealedRun) -> Result<()> {
+    async fn final_read(
+        &self,
+        layout: &Layout,
+        _: &Sentinels,
+        run: &mut dyn HealedRun,
+    ) -> Result<()> {
         run.reconnect(Access::Both);
-        for &key in keys {
+        for key in layout.keys() {
             run.reset_deadline();
             while run.audit(&Request::Read { key }).await?.done.outcome != Outcome::Ok {
                 if run.is_overdue().await? {

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use rand::Rng;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use shakedown_checker::event::{Disposition, Guarantee, Key, Model};
+use shakedown_checker::event::{Disposition, Guarantee, Model};
 use shakedown_nemesis::SpecError;
 
 use super::queue::{self, Queue};
@@ -82,7 +82,12 @@ impl Definition for Share {
         Queue {}.settle(layout, run).await
     }
 
-    async fn final_read(&self, keys: &[Key], _: &Sentinels, run: &mut dyn HealedRun) -> Result<()> {
-        queue::empty(run, keys, &Request::Acquire { then: Disposition::Accept }).await
+    async fn final_read(
+        &self,
+        layout: &Layout,
+        _: &Sentinels,
+        run: &mut dyn HealedRun,
+    ) -> Result<()> {
+        queue::empty(run, &layout.keys(), &Request::Acquire { then: Disposition::Accept }).await
     }
 }

@@ -101,13 +101,23 @@ impl DockerEngine {
             context.push(("trusted.pem", fs::read(trusted)?));
         }
 
+        self.build_context(&tag, archive(context)?, progress).await
+    }
+
+    /// `context` is a tar archive that has a Dockerfile.
+    pub(super) async fn build_context(
+        &self,
+        tag: &str,
+        context: Vec<u8>,
+        progress: Progress<'_>,
+    ) -> Result<()> {
         progress(&format!("building {tag}"));
         let proxies = PROXY_VARIABLES
             .into_iter()
             .filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)));
         let options = BuildImageOptions {
             dockerfile: "Dockerfile".to_owned(),
-            t: Some(tag.clone()),
+            t: Some(tag.into()),
             networkmode: Some("host".to_owned()),
             buildargs: Some(proxies.collect()),
             rm: true,
@@ -115,7 +125,7 @@ impl DockerEngine {
             ..Default::default()
         };
         let api = self.api.clone().with_timeout(STEP_LIMIT);
-        let body = bollard::body_full(archive(context)?.into());
+        let body = bollard::body_full(context.into());
         let mut said = String::new();
         let built = follow(api.build_image(options, None, Some(body)), |report| {
             let text = report.stream.unwrap_or_default();

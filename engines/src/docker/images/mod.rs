@@ -3,6 +3,7 @@
 mod build;
 mod credentials;
 mod download;
+mod folder;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, TryLockError};
@@ -28,6 +29,7 @@ pub(super) const NO_BASE: &str =
 pub(super) fn tag(image: &Image) -> String {
     match image {
         Image::Built(recipe) => build::tag(recipe),
+        Image::Folder(folder) => folder::tag(folder),
         Image::Named(name) => name.clone(),
     }
 }
@@ -73,10 +75,11 @@ impl DockerEngine {
 
         if !self.missing(&wanted).await?.is_empty() {
             let _lock = lock_builds(progress).await?;
-            let mut recipes = Vec::new();
+            let (mut recipes, mut folders) = (Vec::new(), Vec::new());
             for image in self.missing(&wanted).await? {
                 match image {
                     Image::Built(recipe) => recipes.push(recipe),
+                    Image::Folder(folder) => folders.push(folder),
                     Image::Named(name) => self.pull(name, progress).await?,
                 }
             }
@@ -86,6 +89,10 @@ impl DockerEngine {
             if !recipes.is_empty() {
                 self.ensure_base(progress).await.context(NO_BASE)?;
                 try_join_all(recipes.iter().map(|it| self.build(it, progress))).await?;
+            }
+            for folder in folders {
+                self.build_context(&folder::tag(folder), folder::context(folder)?, progress)
+                    .await?;
             }
         }
 
@@ -114,9 +121,9 @@ impl DockerEngine {
     async fn missing<'a>(&self, wanted: &BTreeMap<String, &'a Image>) -> Result<Vec<&'a Image>> {
         let mut missing = Vec::new();
         for (tag, &image) in wanted {
-            // An image that it copies from may have changed. If not, every step is cached.
+            // Its folder, or an image that it copies from, may have changed. If not, every step is cached.
             let borrows = matches!(image, Image::Built(recipe) if !recipe.borrowed.is_empty());
-            if borrows || self.image_id(tag).await?.is_none() {
+            if borrows || matches!(image, Image::Folder(_)) || self.image_id(tag).await?.is_none() {
                 missing.push(image);
             }
         }

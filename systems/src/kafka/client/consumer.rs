@@ -11,13 +11,16 @@ use rdkafka::consumer::{
 };
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedMessage, Headers};
-use rdkafka::{ClientContext, Message};
+use rdkafka::{ClientContext, Message as _};
 use shakedown_checker::event::{Key, Offset};
 use shakedown_workloads::client::{Batch, Record};
-use shakedown_workloads::protocol::Session;
+use shakedown_workloads::protocol::{Session, is_sentinel};
+use shakedown_workloads::{Binary, Message, value_of};
 
 use super::watchdog::Watchdog;
-use super::{NO_GROUP, Settings, TOMBSTONE_HEADER, Topics, config, partition_list, text};
+use super::{
+    NO_GROUP, Settings, TOMBSTONE_HEADER, Topics, config, input_header, partition_list, text,
+};
 use crate::kafka::properties::is_on;
 use crate::kafka::settings::STATIC_ID;
 
@@ -138,15 +141,18 @@ impl Reader {
     pub(super) fn poll(&mut self, most: usize, mut wait: Duration) -> Batch {
         let mut batch = Batch { error: self.watchdog.check().err(), ..Batch::default() };
         // A rebalance ends the loop, for the library then returns nothing.
-        while batch.records.len() < most && batch.error.is_none() {
+        while batch.records.len() + batch.messages.len() < most && batch.error.is_none() {
             match self.consumer.poll(std::mem::take(&mut wait)) {
                 Some(Ok(message)) => {
                     let key = self.topics.key(message.topic(), message.partition());
-                    batch.records.push(Record {
-                        key: key.expect("only the workload's partitions are assigned"),
-                        offset: message.offset(),
-                        payload: payload(&message).unwrap_or_default().to_vec(),
-                    });
+                    let key = key.expect("only the workload's partitions are assigned");
+                    let offset = message.offset();
+                    match payload(&message, self.topics.stream(key).has_messages) {
+                        Some(payload) => {
+                            batch.records.push(Record { key, offset, payload: payload.into() })
+                        }
+                        None => batch.messages.push((key, offset, whole(&message))),
+                    }
                 }
                 Some(Err(error)) if !is_transient(&error) => batch.error = Some(error.to_string()),
                 Some(Err(_)) | None => break,
@@ -187,9 +193,24 @@ impl Reader {
     }
 }
 
-fn payload<'a>(message: &'a BorrowedMessage) -> Option<&'a [u8]> {
-    let in_header = || message.headers()?.iter().find(|it| it.key == TOMBSTONE_HEADER)?.value;
-    message.payload().or_else(in_header)
+/// `None` if an application wrote the record. In its topics, only inputs and sentinels are ours.
+fn payload<'a>(message: &'a BorrowedMessage, has_messages: bool) -> Option<&'a [u8]> {
+    let in_header = |name: &str| message.headers()?.iter().find(|it| it.key == name)?.value;
+    if !has_messages {
+        return Some(message.payload().or_else(|| in_header(TOMBSTONE_HEADER)).unwrap_or_default());
+    }
+    let sentinel = || message.payload().filter(|it| value_of(it).is_some_and(is_sentinel));
+    in_header(&input_header(message.topic())).or_else(sentinel)
+}
+
+fn whole(message: &BorrowedMessage) -> Message {
+    let binary = |bytes: &[u8]| Binary(bytes.into());
+    let headers = message.headers().into_iter().flat_map(Headers::iter);
+    Message {
+        record_key: message.key().map(binary),
+        value: message.payload().map(binary),
+        headers: headers.filter_map(|it| Some((it.key.into(), binary(it.value?)))).collect(),
+    }
 }
 
 /// Whether the library recovers from an error without skipping a record. After any other,

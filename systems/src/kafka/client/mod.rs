@@ -25,9 +25,9 @@ use rdkafka::{ClientConfig, TopicPartitionList};
 use serde::{Deserialize, Serialize};
 use shakedown_checker::event::{Key, Offset};
 use shakedown_nemesis::{SpecError, mistake};
-use shakedown_workloads::Properties;
 use shakedown_workloads::client::{Batch, Delivery, Library};
 use shakedown_workloads::protocol::Session;
+use shakedown_workloads::{Message, Properties};
 
 use super::settings::ShareGroup;
 use super::topics::Topics;
@@ -39,6 +39,12 @@ pub(super) const NO_GROUP: &str = "unused";
 
 /// The header in which a tombstone has its payload.
 const TOMBSTONE_HEADER: &str = "payload";
+
+/// The header in which an application's input has its payload. It names the topic, since an
+/// application may copy its input's headers to its output.
+fn input_header(topic: &str) -> String {
+    format!("shakedown-{topic}")
+}
 
 /// The `system` part of a session.
 #[derive(Serialize, Deserialize)]
@@ -166,6 +172,10 @@ impl Library for Client {
 
     fn send(&mut self, key: Key, payload: &[u8]) -> Result<(), String> {
         self.writer()?.send(key, payload)
+    }
+
+    fn send_input(&mut self, key: Key, payload: &[u8], input: &Message) -> Result<(), String> {
+        self.writer()?.send_input(key, payload, input)
     }
 
     fn deliveries(&mut self) -> Vec<Delivery> {

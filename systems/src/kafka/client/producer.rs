@@ -10,14 +10,14 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{
     BaseRecord, DeliveryResult, Producer, ProducerContext, PurgeConfig, ThreadedProducer,
 };
-use rdkafka::{ClientContext, Message, TopicPartitionList};
+use rdkafka::{ClientContext, Message as _, TopicPartitionList};
 use shakedown_checker::event::Key;
 use shakedown_workloads::client::Delivery;
 use shakedown_workloads::protocol::Session;
-use shakedown_workloads::value_of;
+use shakedown_workloads::{Message, value_of};
 
 use super::watchdog::Watchdog;
-use super::{Settings, TOMBSTONE_HEADER, Topics, config, text};
+use super::{Settings, TOMBSTONE_HEADER, Topics, config, input_header, text};
 use crate::kafka::properties;
 
 /// A send's number, and its delivery.
@@ -97,6 +97,29 @@ impl Writer {
         } else {
             record.payload = Some(payload);
         }
+        self.producer.send(record).map_err(|it| text(it.0))?;
+        self.pending.end += 1;
+        Ok(())
+    }
+
+    pub(super) fn send_input(
+        &mut self,
+        key: Key,
+        payload: &[u8],
+        input: &Message,
+    ) -> Result<(), String> {
+        let (topic, partition) = self.topics.partition(key);
+        let own = input_header(topic);
+        let headers =
+            input.headers.iter().map(|(name, it)| (name, &it.0[..])).chain([(&own, payload)]);
+        let headers = headers.fold(OwnedHeaders::new(), |all, (key, value)| {
+            all.insert(Header { key, value: Some(value) })
+        });
+        let mut record = BaseRecord::with_opaque_to(topic, self.pending.end)
+            .partition(partition)
+            .headers(headers);
+        record.key = input.record_key.as_ref().map(|it| &it.0);
+        record.payload = input.value.as_ref().map(|it| &it.0);
         self.producer.send(record).map_err(|it| text(it.0))?;
         self.pending.end += 1;
         Ok(())

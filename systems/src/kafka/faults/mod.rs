@@ -4,6 +4,7 @@ mod add_partitions;
 mod disk_failure;
 mod elect_leader;
 mod expire_ids;
+mod expire_session;
 mod reassign;
 mod remove_broker;
 mod remove_controller;
@@ -15,8 +16,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
-use shakedown_nemesis::{Claim, FaultKind, Hit};
-use shakedown_workloads::Clients;
+use serde_json::{Value, json};
+use shakedown_nemesis::{Claim, FaultKind, Hit, NodeKind, Setting, Share, Target};
+use shakedown_workloads::{Application, Clients};
 
 use super::Kafka;
 use super::probe::Admin;
@@ -37,6 +39,7 @@ pub(super) fn all() -> Vec<FaultKind> {
         remove_broker::kind(),
         remove_controller::kind(),
         expire_ids::kind(),
+        expire_session::kind(),
     ]
 }
 
@@ -58,6 +61,37 @@ pub(super) fn refusals(kafka: &Kafka) -> BTreeMap<&'static str, String> {
         .into_iter()
         .filter_map(|(name, why)| Some((name, described.clone().or(why)?)))
         .collect()
+}
+
+/// An application's worst moments to die: with its work done and not committed, which repeats it; and
+/// with a commit made and work still undone, which loses it.
+pub(super) fn of_app(app: &Application) -> Vec<Value> {
+    let kill = |label: &str, api: &str| {
+        let within = humantime::format_duration(app.recovery.min(wire::LONGEST)).to_string();
+        json!({ "kind": "wire", "label": label, "action": "kill-client", "api": api, "within": within, "duration": "1s" })
+    };
+    let with = |mut fault: Value, option: &str, value: Value| {
+        fault[option] = value;
+        fault
+    };
+    match (app.groups.is_empty(), app.produces) {
+        (false, _) => vec![
+            with(kill("kill before commit", "commit"), "early", json!(true)),
+            // Longer than the 5 s between automatic commits.
+            with(kill("kill after commit", "commit"), "hold_writes", json!("6s")),
+        ],
+        (true, true) => vec![
+            with(kill("kill before write", "Produce"), "early", json!(true)),
+            kill("kill after write", "Produce"),
+        ],
+        (true, false) => vec![json!({ "kind": "kill", "target": "one of app", "duration": "1s" })],
+    }
+}
+
+/// The first group of clients is the one that the workload is about.
+fn one_client(setting: &Setting) -> Target {
+    let first = setting.roster.iter().find(|node| node.kind == NodeKind::Client);
+    Target::Share(Share::One, first.map(|node| node.group.clone()))
 }
 
 fn clients(hit: &Hit) -> Result<&Arc<dyn Clients>> {

@@ -1,5 +1,7 @@
 //! The requests behind Kafka's own faults, and those that settle a workload.
 
+use std::net::IpAddr;
+
 use anyhow::{Context, Result};
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_producers_request::TopicRequest;
@@ -15,7 +17,7 @@ use shakedown_checker::event::{Key, Offset};
 
 use super::cluster::{Cluster, Coordinator};
 use super::placement::{self, Placement};
-use super::quorum;
+use super::{groups, quorum};
 use crate::Endpoint;
 use crate::kafka::request::{SLOW, check, check_unless, string, topic_name};
 
@@ -61,6 +63,8 @@ pub(in crate::kafka) enum Admin {
         node: String,
         old_folder: String,
     },
+    /// Whether any consumer group has a member at this address.
+    IsMember(IpAddr),
     /// Whether the brokers know a client's transactional id or, if it has none, any producer id.
     Remembers {
         client: String,
@@ -88,6 +92,14 @@ pub(super) fn perform(cluster: &Cluster, request: Admin) -> Result<Value> {
         Admin::RemoveVoter { node } => json!(quorum::remove_voter(cluster, &node)?),
         Admin::AddVoter { node, old_folder } => {
             json!(quorum::add_voter(cluster, &node, &old_folder)?)
+        }
+        Admin::IsMember(address) => {
+            let groups = groups::states(cluster);
+            let is_whole =
+                cluster.groups.iter().all(|name| groups.iter().any(|it| it.name == *name));
+            let is_member =
+                groups.iter().flat_map(|it| &it.members).any(|it| it.address == address);
+            json!(is_whole.then_some(is_member).context("a group's coordinator does not answer")?)
         }
         Admin::Remembers { client } => json!(match cluster.transactional_ids.get(&client) {
             Some(id) => knows_transactional_id(cluster, id)?,

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use itertools::Itertools;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::{BrokerId, FetchRequest, ListOffsetsRequest};
 use shakedown_checker::event::Offset;
@@ -72,19 +73,7 @@ fn read<T>(
 ) -> Result<Replica<T>> {
     let mut batches = BTreeMap::new();
     loop {
-        let wanted = FetchPartition::default()
-            .with_partition(log.partition)
-            .with_fetch_offset(next)
-            .with_partition_max_bytes(FETCH_BYTES);
-        let topic = FetchTopic::default().with_topic(topic_name(&log.topic));
-        let request = FetchRequest::default()
-            .with_replica_id(DEBUGGING_CONSUMER)
-            .with_topics(vec![topic.with_partitions(vec![wanted])]);
-        let answer = cluster.call(broker, 11, &request, SLOW)?;
-        check(answer.error_code, None)?;
-        let data = answer.responses.into_iter().flat_map(|it| it.partitions).next();
-        let data = data.context("the answer names no partition")?;
-        check(data.error_code, None)?;
+        let data = once(cluster, broker, Reader::OfReplica, (&log.topic, log.partition), next)?;
         let before = next;
         for batch in split_batches(data.records.unwrap_or_default()) {
             next = next.max(batch.last_offset.saturating_add(1));
@@ -95,6 +84,37 @@ fn read<T>(
             return Ok(Replica { node, batches, high_watermark });
         }
     }
+}
+
+/// Whose view of a partition a fetch gets.
+pub(super) enum Reader {
+    OfReplica,
+    /// A `read_committed` consumer's, at the leader.
+    OfCommitted,
+}
+
+pub(super) fn once(
+    cluster: &Cluster,
+    broker: &Endpoint,
+    reader: Reader,
+    (topic, partition): (&str, i32),
+    offset: Offset,
+) -> Result<PartitionData> {
+    let wanted = FetchPartition::default()
+        .with_partition(partition)
+        .with_fetch_offset(offset)
+        .with_partition_max_bytes(FETCH_BYTES);
+    let topic = FetchTopic::default().with_topic(topic_name(topic));
+    let request = FetchRequest::default().with_topics(vec![topic.with_partitions(vec![wanted])]);
+    let request = match reader {
+        Reader::OfReplica => request.with_replica_id(DEBUGGING_CONSUMER),
+        Reader::OfCommitted => request.with_isolation_level(1),
+    };
+    let answer = cluster.call(broker, 11, &request, SLOW)?;
+    check(answer.error_code, None)?;
+    let data = answer.responses.into_iter().flat_map(|it| it.partitions).next();
+    let data = data.context("the answer names no partition")?;
+    check(data.error_code, None).map(|()| data)
 }
 
 pub(super) fn split_batches(mut rest: Bytes) -> impl Iterator<Item = Batch> {

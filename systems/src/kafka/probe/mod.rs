@@ -2,11 +2,13 @@
 
 mod access;
 mod admin;
+mod backlog;
 mod cluster;
 mod compacted;
 pub(super) mod configs;
 mod features;
 mod fetch;
+mod groups;
 mod placement;
 mod prepare;
 pub(super) mod quorum;
@@ -82,6 +84,10 @@ impl Probe for KafkaProbe {
         };
         let ids = match role {
             Role::Controller => quorum::leader(cluster).into_iter().collect(),
+            _ if role == TXN_COORDINATOR && cluster.transactional_ids.is_empty() => {
+                let ids = groups::transactional_ids(cluster, &[]).flatten().flatten();
+                coordinators(Coordinator::Transaction, &ids.collect_vec())
+            }
             _ if role == TXN_COORDINATOR => coordinators(
                 Coordinator::Transaction,
                 &cluster.transactional_ids.values().cloned().collect_vec(),
@@ -105,6 +111,12 @@ impl Probe for KafkaProbe {
         Ok(match query {
             Query::Fence(id) => json!(admin::fence(cluster, &id)?),
             Query::CommittedOffsets(group, keys) => json!(admin::offsets(cluster, &group, &keys)?),
+            Query::StartGroup(group, keys) => json!(groups::start(cluster, &group, &keys)?),
+            Query::Groups => json!(groups::states(cluster)),
+            Query::NoBacklog => json!(backlog::ensure_none(cluster)?),
+            Query::OpenTransactions => groups::transactional_ids(cluster, &["Ongoing"])
+                .flatten_ok()
+                .collect::<Result<_>>()?,
             Query::Consumers => json!(share::consumers(cluster, alone)?),
             Query::Admin(request) => match request.get("finalize") {
                 Some(to) => json!(features::finalize(cluster, Levels::deserialize(to)?, levels)?),

@@ -45,6 +45,8 @@ pub(super) struct Config {
     pub(super) transactions: bool,
     /// Whether some consumer joins a group.
     pub(super) joins: bool,
+    /// An application has clients of its own, whose properties are not known.
+    has_clients: bool,
     pub(super) protocol: GroupProtocol,
     /// By node.
     pub(super) servers: BTreeMap<String, Properties>,
@@ -70,10 +72,11 @@ impl Config {
         let Servers { properties: servers, mut given, warning } =
             Servers::new(spec, &security, protocol, topics::is_any_compacted(&topics))?;
         given.iter_mut().for_each(|it| topics::place_default(it, &topics, workload));
+        let has_clients = !layout.clients.is_empty();
         let assumed = [
             (!is_described && given.is_empty()).then_some("broker"),
-            workload.producer.0.is_empty().then_some("producer"),
-            workload.consumer.0.is_empty().then_some("consumer"),
+            (has_clients && workload.producer.0.is_empty()).then_some("producer"),
+            (has_clients && workload.consumer.0.is_empty()).then_some("consumer"),
         ];
         given.extend(of_topics);
         let mut keep = |part, path: &[&str], supplied| {
@@ -89,6 +92,7 @@ impl Config {
             library,
             transactions,
             joins,
+            has_clients,
             servers,
             servers_warning: warning,
             assumed: assumed.into_iter().flatten().collect(),
@@ -292,6 +296,7 @@ impl Config {
 
     pub(super) fn settings(&self) -> Settings {
         let clients = [("producer", &self.producer), ("consumer", &self.consumer)].into_iter();
+        let clients = clients.filter(|_| self.has_clients);
         let parts = clients.chain(self.topics.iter().map(|it| (&it.section[..], &it.properties)));
         let mut parts = BTreeMap::from_iter(parts.map(|(name, it)| (name.into(), it.clone())));
         parts.extend(self.security.is_on().then(|| ("security".into(), self.security.summary())));

@@ -14,6 +14,7 @@ const POLICY: &str = "cleanup.policy";
 const RETENTION: &str = "retention.ms";
 const LAG: &str = "min.compaction.lag.ms";
 const TOMBSTONES: &str = "delete.retention.ms";
+const NAMES: &str = "a topic's name has up to 200 letters, digits and `._-`, and no `__` first";
 const MAX_TOPICS: usize = 16;
 const MAX_PARTITIONS: u64 = 256;
 /// A sentinel must last until the final read gets to it.
@@ -48,7 +49,13 @@ pub(super) fn read(
     check_count("topics", spec.topics.len(), 0, MAX_TOPICS)?;
     let (mut topics, broker) = (Vec::new(), spec.broker_config());
     let mut given = classify(Part::Topic, &["system", "topic"], &spec.topic)?;
-    for (name, own) in &spec.topics {
+    let (of_app, none) =
+        (workload.application().map(|it| it.topics).unwrap_or_default(), Supplied::default());
+    if let Some(name) = of_app.iter().find(|it| !is_name(it)) {
+        return refuse(&["workload"], format!("{name:?} cannot be a topic: {NAMES}"));
+    }
+    for name in of_app.iter().chain(spec.topics.keys()).unique() {
+        let own = spec.topics.get(name).unwrap_or(&none);
         let topic = Topic::new(Some(name), &spec.topic.overlaid_with(own), &broker, workload)?;
         let own = classify(Part::Topic, &["system", "topics", name], own)?.into_iter();
         given.extend(own.map(|it| Given { section: topic.section.clone(), ..it }));
@@ -139,10 +146,7 @@ impl Topic {
     ) -> Result<Self, SpecError> {
         let path = name.map_or(vec!["system", "topic"], |name| vec!["system", "topics", name]);
         if name.is_some_and(|it| !is_name(it)) {
-            return refuse(
-                &path,
-                "a topic's name has up to 200 letters, digits and `._-`, and no `__` first",
-            );
+            return refuse(&path, NAMES);
         }
         let mut topic = Self {
             section: ["topic"].into_iter().chain(name).join(" "),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use kafka_protocol::messages::ApiKey;
 
 use super::control::ApiFilter;
-use super::tap::Frame;
+use super::tap::{Fields, Frame};
 
 /// Under the old protocol, the first request of each pair must come before the second. The new
 /// protocol (KIP-890) has only the second.
@@ -64,6 +64,12 @@ impl ClientState {
             ApiKey::EndTxn | ApiKey::InitProducerId => self.open.clear(),
             _ => drop(self.open.insert(key)),
         }
+    }
+
+    /// Whether a request is the one that makes a group's offsets count.
+    pub(super) fn commits_offsets(&self, key: ApiKey, fields: Option<&Fields>) -> bool {
+        let ends_well = key == ApiKey::EndTxn && fields.is_some_and(|it| it.commit == Some(true));
+        key == ApiKey::OffsetCommit || ends_well && self.open.contains(&ApiKey::TxnOffsetCommit)
     }
 
     pub(super) fn has_written(&self) -> bool {

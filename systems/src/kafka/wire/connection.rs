@@ -49,6 +49,7 @@ impl<'a> Connection<'a> {
         let (version, correlation) = (header.get_i16(), header.get_i32());
         let mut state = self.proxy.state.lock();
         state.client_state.note_request(key);
+        let fields = state.decoder.request(key, version, bytes.slice(PREFIX..));
         let frame = Frame {
             connection: self.number,
             broker: self.broker.into(),
@@ -58,7 +59,8 @@ impl<'a> Connection<'a> {
             direction: Direction::Request,
             forwarding: Forwarding::Passed,
             fault: None,
-            fields: state.decoder.request(key, version, bytes.slice(PREFIX..)),
+            commits_offsets: state.client_state.commits_offsets(key, fields.as_ref()),
+            fields,
         };
         Some(Request { key, frame, interception: None, triggers: Vec::new() })
     }

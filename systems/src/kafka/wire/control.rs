@@ -38,6 +38,9 @@ const CLIENT_APIS: [ApiKey; 19] = {
     ]
 };
 
+/// What a suite calls the request that makes a group's offsets count.
+const COMMIT: &str = "commit";
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct ProxyConfig {
     pub(super) client: String,
@@ -82,6 +85,10 @@ pub(crate) struct Rule {
     pub(crate) action: WireAction,
     /// The client is left to time out, instead of seeing its connection close.
     pub(crate) stall: bool,
+    /// The client is killed before its request goes on, and so that is lost.
+    pub(crate) early: bool,
+    /// For this long every Produce waits, and until one does no request is intercepted.
+    pub(crate) hold_writes: Duration,
     pub(crate) latency: Duration,
     pub(crate) release: Release,
 }
@@ -112,7 +119,7 @@ pub(crate) struct RuleStatus {
     pub(crate) not_applicable: Option<String>,
 }
 
-/// A kind of request: an API, or one of the two uses of `EndTxn`.
+/// A kind of request: an API, one of the two uses of `EndTxn`, or any commit of offsets.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct ApiFilter {
@@ -128,12 +135,15 @@ impl ApiFilter {
     pub(super) fn matches(&self, request: &Frame) -> bool {
         let commit = request.fields.as_ref().and_then(|fields| fields.commit);
         request.api == self.api && (self.commit.is_none() || self.commit == commit)
+            || self.api == COMMIT && request.commits_offsets
     }
 
     fn all() -> impl Iterator<Item = Self> {
         let any = CLIENT_APIS.map(|key| Self { api: api_name(key), commit: None });
         let end_txn = |commit| Self { api: api_name(ApiKey::EndTxn), commit: Some(commit) };
-        any.into_iter().chain([true, false].map(end_txn))
+        any.into_iter()
+            .chain([true, false].map(end_txn))
+            .chain([Self { api: COMMIT.into(), commit: None }])
     }
 }
 

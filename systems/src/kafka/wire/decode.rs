@@ -120,6 +120,10 @@ impl Decoder {
                 let producer = producer(it.producer_id.0, it.producer_epoch);
                 Fields { producer, ..errors([it.error_code]) }
             }
+            ApiKey::OffsetCommit => {
+                let it: kafka::OffsetCommitResponse = body.response()?;
+                errors(it.topics.iter().flat_map(|it| &it.partitions).map(|it| it.error_code))
+            }
             ApiKey::Fetch => self.fetch_response(&body.response()?),
             _ => return None,
         })

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::control::{ApiFilter, Release, Rule, RuleStatus};
@@ -16,12 +17,15 @@ pub(super) struct ArmedFault {
     pub(super) over: CancellationToken,
     /// Its victim is dead.
     pub(super) killed: CancellationToken,
+    /// Until then, it holds writes.
+    writes_due: Instant,
     state: Mutex<State>,
 }
 
 struct State {
     status: RuleStatus,
     random: ChaCha8Rng,
+    has_held_a_write: bool,
     /// For the one request that it holds now.
     trigger: Option<Trigger>,
 }
@@ -53,9 +57,14 @@ impl Trigger {
 impl ArmedFault {
     pub(super) fn new(rule: Rule) -> Arc<Self> {
         let random = ChaCha8Rng::seed_from_u64(rule.seed);
-        let state = Mutex::new(State { status: RuleStatus::default(), random, trigger: None });
+        let state = Mutex::new(State {
+            status: RuleStatus::default(),
+            random,
+            has_held_a_write: false,
+            trigger: None,
+        });
         let (over, killed) = Default::default();
-        Arc::new(Self { rule, over, killed, state })
+        Arc::new(Self { writes_due: Instant::now() + rule.hold_writes, rule, over, killed, state })
     }
 
     pub(super) fn status(&self) -> RuleStatus {
@@ -65,6 +74,16 @@ impl ArmedFault {
     /// Returns false if the fault ends with its victim alive.
     pub(super) async fn await_kill(&self) -> bool {
         self.over.run_until_cancelled(self.killed.cancelled()).await.is_some()
+    }
+
+    pub(super) fn holds_writes(&self) -> bool {
+        Instant::now() < self.writes_due
+    }
+
+    /// Returns when a write may go on; or false, if its client was killed meanwhile.
+    pub(super) async fn hold_write(&self) -> bool {
+        self.state.lock().has_held_a_write = true;
+        timeout_at(self.writes_due, self.await_kill()).await != Ok(true)
     }
 
     /// The trigger of the held request, if this request matches it.
@@ -81,7 +100,10 @@ impl ArmedFault {
         if filter.as_ref().is_some_and(|filter| !filter.matches(request)) {
             return None;
         }
-        let State { status, random, trigger } = &mut *self.state.lock();
+        let State { status, random, has_held_a_write, trigger } = &mut *self.state.lock();
+        if self.holds_writes() && !*has_held_a_write {
+            return None;
+        }
         status.matched = status.matched.saturating_add(1);
         let is_ready = status.matched > *skip && status.intercepted < *count && trigger.is_none();
         if !is_ready || !random.random_bool(*chance) {

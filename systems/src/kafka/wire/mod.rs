@@ -12,6 +12,7 @@ mod connection;
 mod control;
 mod decode;
 mod frames;
+mod freeze;
 pub(super) mod handle;
 mod intercept;
 mod proxy;

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep};
 use super::client_state::ClientState;
 use super::control::{ProxyCommand, RuleStatus};
 use super::decode::Decoder;
+use super::freeze::Frozen;
 use super::intercept::{ArmedFault, Interception, Trigger};
 use super::tap::{Frame, TapBuffer, TapEvent, WireAction};
 
@@ -21,6 +22,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 pub(super) struct Proxy {
     pub(super) client: String,
+    /// Stops the client's processes, until the result is dropped.
+    pub(super) freeze: fn() -> Frozen,
     pub(super) state: Mutex<State>,
 }
 
@@ -35,7 +38,7 @@ pub(super) struct State {
 
 impl Proxy {
     pub(super) fn new(client: &str) -> Self {
-        Self { client: client.into(), state: Mutex::default() }
+        Self { client: client.into(), freeze: Frozen::default, state: Mutex::default() }
     }
 
     pub(super) async fn execute(&self, command: ProxyCommand) -> Result<String> {
@@ -95,6 +98,11 @@ impl Proxy {
     /// The triggers of held requests that this one matches.
     pub(super) fn triggers(&self, request: &Frame) -> Vec<Trigger> {
         self.state.lock().faults.values().filter_map(|armed| armed.trigger(request)).collect()
+    }
+
+    /// A fault that holds the client's writes now.
+    pub(super) fn holder_of_writes(&self) -> Option<Arc<ArmedFault>> {
+        self.state.lock().faults.values().find(|it| it.holds_writes()).cloned()
     }
 
     /// Offers a request to each fault in turn, until one takes it.

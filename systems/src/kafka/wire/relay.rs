@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use futures::future::join_all;
+use kafka_protocol::messages::ApiKey;
 use shakedown_checker::traffic::Forwarding;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, split};
 use tokio::time::sleep;
@@ -87,6 +88,14 @@ async fn on_request(connection: &Connection<'_>, bytes: &Bytes) -> Result<(), Di
         held.dismiss();
         forwarding = Forwarding::Released;
     }
+    if let Some(armed) = proxy.holder_of_writes().filter(|_| request.key == ApiKey::Produce) {
+        let held = HeldFrame::new(proxy, &request.frame);
+        if !armed.hold_write().await {
+            return Err(Disconnect::Broken(ClosedBy::Fault));
+        }
+        held.dismiss();
+        forwarding = Forwarding::Released;
+    }
     let interception =
         if connection.is_closed() { None } else { proxy.intercept(request.key, &request.frame) };
     let Some(mut interception) = interception else {
@@ -114,6 +123,14 @@ async fn on_request(connection: &Connection<'_>, bytes: &Bytes) -> Result<(), Di
             if armed.over.run_until_cancelled(sleep(latency)).await.is_some() {
                 interception
                     .fire(format!("delayed {what} by {}", humantime::format_duration(latency)));
+            }
+            held.end(Forwarding::Released);
+        }
+        WireAction::KillClient if armed.rule.early => {
+            let (held, _frozen) = (HeldFrame::new(proxy, &hit), (proxy.freeze)());
+            interception.fire(format!("before {what} arrived"));
+            if armed.await_kill().await {
+                return Err(Disconnect::Lost(interception.into()));
             }
             held.end(Forwarding::Released);
         }
@@ -157,6 +174,8 @@ async fn on_response(connection: &Connection<'_>, bytes: &Bytes) -> Result<(), D
         }
         Some(interception) => {
             let what = &interception.what;
+            let _frozen =
+                (interception.armed.rule.action == WireAction::KillClient).then(proxy.freeze);
             interception
                 .fire(format!("after {what} was carried out, and before the response arrived"));
             interception.armed.await_kill().await

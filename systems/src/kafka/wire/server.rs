@@ -12,6 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, UnixListener, UnixStream};
 
 use super::control::ProxyConfig;
+use super::freeze;
 use super::proxy::Proxy;
 use super::relay::relay;
 
@@ -41,7 +42,9 @@ fn serve(config: ProxyConfig) -> Result<()> {
         let clients = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         redirect(&config, clients.local_addr()?.port())?;
         let commands = UnixListener::bind(SOCKET)?;
-        let (proxy, config) = (Arc::new(Proxy::new(&config.client)), Arc::new(config));
+        let proxy =
+            Arc::new(Proxy { freeze: freeze::other_container, ..Proxy::new(&config.client) });
+        let config = Arc::new(config);
         loop {
             tokio::select! {
                 client = clients.accept() => {

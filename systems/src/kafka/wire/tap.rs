@@ -104,6 +104,9 @@ pub(super) struct Frame {
     /// `None` if the proxy does not decode this API, or this version of it.
     #[serde(rename = "facts", skip_serializing_if = "Option::is_none")]
     pub(super) fields: Option<Fields>,
+    /// It is an `OffsetCommit`, or commits a transaction that has offsets.
+    #[serde(skip)]
+    pub(super) commits_offsets: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,11 +10,12 @@ use futures::TryStreamExt;
 use futures::future::try_join_all;
 use futures::stream::FuturesUnordered;
 use shakedown_nemesis::{
-    Claim, Fault, FaultKind, Hit, Length, NodeKind, NodeName, Nodes, Proof, Scope, Setting, Share,
-    State, Target, async_trait,
+    Claim, Fault, FaultKind, Hit, Length, NodeKind, NodeName, Nodes, Proof, Scope, Setting, State,
+    Target, async_trait,
 };
 
 use crate::kafka::wire::{ProxyCommand, ProxyTls, RuleStatus, TAP_SUFFIX, WireAction, handle};
+pub(super) use options::LONGEST;
 use options::Options;
 
 pub(super) fn kind(tls: Option<ProxyTls>) -> FaultKind {
@@ -170,10 +171,8 @@ impl Fault for Wire {
         self.options.check()
     }
 
-    /// The first group of clients is the one that the workload is about.
     fn default_target(&self, setting: &Setting) -> Target {
-        let first = setting.roster.iter().find(|node| node.kind == NodeKind::Client);
-        Target::Share(Share::One, first.map(|node| node.group.clone()))
+        super::one_client(setting)
     }
 
     fn claims(&self) -> &'static [Claim] {
@@ -193,7 +192,8 @@ impl Fault for Wire {
     }
 
     fn variant(&self) -> Option<String> {
-        let Options { action, api, .. } = &self.options;
-        Some(api.as_ref().map_or(action.to_string(), |api| format!("{action} {api}")))
+        let Options { action, api, early, .. } = &self.options;
+        let before = if *early { " before" } else { "" };
+        Some(api.as_ref().map_or(action.to_string(), |api| format!("{action}{before} {api}")))
     }
 }

@@ -10,7 +10,7 @@ use smart_default::SmartDefault;
 
 use crate::kafka::wire::{ApiFilter, Release, Rule, WireAction};
 
-const LONGEST: Duration = Duration::from_mins(10);
+pub(crate) const LONGEST: Duration = Duration::from_mins(10);
 
 #[derive(Deserialize, SmartDefault)]
 #[serde(default)]
@@ -30,13 +30,16 @@ pub(super) struct Options {
     #[default(Duration::from_secs(30))]
     pub(super) within: Duration,
     pub(super) optional: bool,
+    pub(super) early: bool,
+    #[serde(with = "humantime_serde")]
+    hold_writes: Option<Duration>,
 }
 
 pub(super) fn declare(kind: FaultKind) -> FaultKind {
     let actions = "lose-request, lose-response, delay, hold, kill-client, kill-coordinator, \
                    kill-leader or watch (default: lose-response)";
     kind.option("action", actions)
-        .option("api", "such as Produce, EndTxn, `EndTxn commit` or `EndTxn abort` (default: any)")
+        .option("api", "such as Produce, EndTxn, `EndTxn commit`, or `commit` for any commit of offsets (default: any)")
         .option("skip", "how many such requests pass first (default: 0)")
         .option("count", "how many are hit (default: 1; with `chance`, no limit)")
         .option("chance", "each one's chance of being hit, up to 1 (default: 1)")
@@ -46,6 +49,8 @@ pub(super) fn declare(kind: FaultKind) -> FaultKind {
         .option("before", "`hold` lets go just before this later request")
         .option("within", "how long to wait for the first hit (default: 30s)")
         .option("optional", "a client that does without `api` is n/a, not a miss (default: false)")
+        .option("early", "`kill-client` kills before the request arrives, not after (default: false)")
+        .option("hold_writes", "`kill-client` first holds every Produce, for at most this long")
 }
 
 impl Options {
@@ -62,7 +67,7 @@ impl Options {
 
     /// Refuses values out of range, and options that this action would silently ignore.
     pub(super) fn check(&self) -> Result<()> {
-        use WireAction::{Delay, Hold, LoseRequest, LoseResponse};
+        use WireAction::{Delay, Hold, KillClient, LoseRequest, LoseResponse};
         let action = self.action;
         let options = [
             ("stall", self.stall, matches!(action, LoseRequest | LoseResponse | Hold)),
@@ -70,6 +75,8 @@ impl Options {
             ("until", self.until.is_some(), action == Hold),
             ("before", self.before.is_some(), action == Hold),
             ("count", self.count.is_some(), !self.kills()),
+            ("early", self.early, action == KillClient),
+            ("hold_writes", self.hold_writes.is_some(), action == KillClient),
         ];
         for (option, is_given, applies) in options {
             ensure!(!is_given || applies, "`{action}` takes no `{option}`");
@@ -79,7 +86,11 @@ impl Options {
         ensure!(self.count != Some(0), "`count` must be at least 1");
         let is_chance = |chance| chance > 0.0 && chance <= 1.0;
         ensure!(self.chance.is_none_or(is_chance), "`chance` must be above 0, and at most 1");
-        for (option, time) in [("latency", self.latency), ("within", Some(self.within))] {
+        for (option, time) in [
+            ("latency", self.latency),
+            ("hold_writes", self.hold_writes),
+            ("within", Some(self.within)),
+        ] {
             let fits = |time| (Duration::from_millis(1)..=LONGEST).contains(&time);
             ensure!(time.is_none_or(fits), "`{option}` must be from 1ms to 10m");
         }
@@ -98,6 +109,8 @@ impl Options {
             seed: hit.seed,
             action: self.action,
             stall: self.stall,
+            early: self.early,
+            hold_writes: self.hold_writes.unwrap_or_default(),
             latency: self.latency.unwrap_or(usual_latency),
             release: (self.until.clone().map(Release::After))
                 .or(self.before.clone().map(Release::Before))
