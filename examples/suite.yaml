@@ -28,8 +28,7 @@ tests:
     workload:
       <<: *streams
       app: { build: streams, data: /state, env: *mistake }
-    expect: [duplicate-processing]
-    tolerate: [overcount]
+    expect: [duplicate-processing, overcount]
 
   # A dependency, and dead letters.
   - name: spring
@@ -47,7 +46,7 @@ tests:
       output:
         - { topic: invoices, id: /order }
         - { topic: orders-dlt, id: /order, instead_of: invoices, when: value.amount == 0 }
-    schedule: &in-turn { overlap: 1, interval: 3s }
+    schedule: &in-turn { overlap: 1 }
     faults: &outage
       - { kind: wire, action: kill-client, api: commit, early: true, duration: 1s }
       - { kind: kill, target: prices, duration: 8s }

@@ -58,7 +58,7 @@ fn the_java_client_has_the_version_under_test() {
 #[test]
 #[ignore = "needs Docker"]
 fn the_manual_s_python_client_passes() {
-    let words = ["valid for exactly-once", "zombie c1: 1 of 1 took effect", "exited with code 137"];
+    let words = ["2 passed", "zombie c1: 1 of 1 took effect", "exited with code 137"];
     Desk::new().run("run suites/examples/python-client.yaml").assert(0, &words);
 }
 
@@ -75,4 +75,32 @@ fn the_manual_s_dialogue_is_in_the_protocol() {
         }
     }
     assert_eq!(Vec::from_iter(copy.died().sent()), [Some(9)]);
+}
+
+/// Shakedown's own client, with its replies passed through `sed`.
+fn check_own_client(edit: &str) -> command::Ran {
+    let (desk, own) = (Desk::new(), env!("CARGO_BIN_EXE_shakedown"));
+    desk.write("client.sh", &format!("'{own}' internal client kafka | sed --unbuffered '{edit}'"));
+    desk.run("check-client sh client.sh")
+}
+
+#[test]
+fn check_client_passes_our_own_client() {
+    check_own_client("").assert(0, &["10 passed, 0 failed, 0 skipped"]);
+}
+
+#[test]
+fn check_client_names_each_rule_that_a_client_breaks() {
+    let flaws = r#"s/"outcome":"info"/"outcome":"fail"/; /"say":"corrupt"/d; s/,{"from":[^}]*}//"#;
+    let words = [
+        "FAILED  a commit that gets an error is `info`",
+        "did not say `corrupt`",
+        "must announce sends",
+        "4 failed",
+    ];
+    check_own_client(flaws).assert(1, &words);
+    Desk::new()
+        .run("check-client echo ready")
+        .assert(1, &["this line is no reply: ready", "0 passed, 1 failed"]);
+    Desk::new().run("check-client no-such-program").assert(2, &["cannot start no-such-program"]);
 }

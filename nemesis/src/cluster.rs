@@ -190,11 +190,11 @@ pub trait Service: Send + Sync {
     /// The nodes that hold a role now; none during an election. `key` narrows `leader` and
     /// `follower` to one key.
     async fn holders(&self, role: Role, key: Option<Key>) -> Result<Vec<NodeName>>;
-    /// Whether a node is an instance that holds no partition, or whose application has a partition
-    /// with no progress since that moment.
+    /// The instances of an application that hold a partition, or none unless every partition has had
+    /// progress since that moment. `None` if the workload has no application.
     #[doc(hidden)]
-    fn is_idle_since(&self, _node: &NodeName, _moment: Instant) -> bool {
-        false
+    fn at_work_since(&self, _moment: Instant) -> Option<Vec<NodeName>> {
+        None
     }
 
     /// Passes a request from one of the system's own faults to its probe.

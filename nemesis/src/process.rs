@@ -75,10 +75,14 @@ pub(crate) async fn freeze(hit: &Hit, node: &NodeName) -> Result<()> {
 /// second node down.
 pub(crate) async fn rejoin(hit: &Hit, node: &NodeName) -> Result<bool> {
     let lags = |key: &Replication| key.replicas.contains(&node.0) && !key.in_sync.contains(&node.0);
+    let is_instance = hit.node(node)?.is_instance();
     let in_sync = async {
         // What it did before it ended may show a moment later.
         let started = Instant::now() + OUTPUT_DELAY;
-        while hit.service.is_idle_since(node, started)
+        let is_idle = || {
+            is_instance && hit.service.at_work_since(started).is_some_and(|it| !it.contains(node))
+        };
+        while is_idle()
             || hit.service.replication().await.map_or(true, |keys| keys.iter().any(lags))
         {
             sleep(POLL).await;
@@ -88,7 +92,7 @@ pub(crate) async fn rejoin(hit: &Hit, node: &NodeName) -> Result<bool> {
         let ready = timeout(hit.timing.start_limit(), hit.await_ready(node)).await;
         let (is_ready, limit) = (ready.unwrap_or(Ok(false))?, hit.timing.recovery);
         if is_ready && timeout(limit, in_sync).await.is_err() {
-            let state = if hit.node(node)?.is_instance() { "at work" } else { "back in sync" };
+            let state = if is_instance { "at work" } else { "back in sync" };
             bail!(Refused(format!("{node} was not {state} after {}", format_time(limit))));
         }
         Ok(is_ready)

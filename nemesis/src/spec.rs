@@ -36,7 +36,7 @@ pub struct Setting {
     pub keys: Vec<Key>,
     /// The clients that run transactions.
     pub transactional: Vec<NodeName>,
-    /// How long the load runs.
+    /// How long the load runs; zero for as long as it takes to inject each fault once.
     pub duration: Duration,
     /// Fixes the plan.
     pub seed: u64,

@@ -22,6 +22,7 @@ pub use described::{
     AppNodes, CUSTOM, CUSTOM_SUMMARY, ClientKeys, Keys as CustomKeys, ProgramKeys, custom,
     own_client, protocols,
 };
+pub use kafka::conformance;
 pub use kafka::formats::{Load, read_properties};
 pub use kafka::init::{Draft, Inputs, draft};
 pub use kafka::wire::trace;

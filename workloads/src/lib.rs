@@ -29,7 +29,7 @@ pub use layout::{ClientSpec, Layout, Stream, StreamShape};
 pub use live::{Deadline, GroupState, LiveRun, Member};
 pub use message::{Binary, Message, Placed};
 pub use options::{Client, Options};
-pub use payload::value_of;
+pub use payload::{encode as payload_of, value_of};
 pub use pending::{Completion, PendingOperation};
 pub use properties::{Properties, Supplied};
 pub use run::{Access, Answer, Clients, HealedRun, Unsettled};

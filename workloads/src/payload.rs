@@ -11,7 +11,8 @@ const CHECKSUM_BYTES: usize = 8;
 #[derive(Debug, PartialEq)]
 pub(crate) struct Corrupt(pub(crate) Option<Value>);
 
-pub(crate) fn encode(value: Value, least_bytes: u32) -> Vec<u8> {
+/// A payload of at least so many bytes.
+pub fn encode(value: Value, least_bytes: u32) -> Vec<u8> {
     let mut bytes = format!("{value} ").into_bytes();
     let filler = (least_bytes as usize).saturating_sub(bytes.len() + 1 + CHECKSUM_BYTES);
     // Random, so that compression does not shrink a large payload to nothing.

@@ -1,6 +1,8 @@
 //! Follows one input: its write, who held its partition, the faults, its outputs and the commits.
 
-use super::ledger::{Fed, Ledger};
+use itertools::Itertools;
+
+use super::ledger::{Fed, Held, Ledger};
 use super::records::Case;
 use crate::event::app::{Group, Yield};
 use crate::event::{ExitCause, FaultStage, Key, Note, Offset};
@@ -43,7 +45,7 @@ pub(super) fn tell(ledger: &Ledger, case: Option<Case>) -> Option<Story> {
     moments.extend(faults(ledger, began, end).take(MOST));
     let (holders, instance) = holders(ledger, key, began, end, turning_point);
     moments.extend(holders.into_iter().take(MOST));
-    moments.extend(commits(ledger, key, offset, turning_point));
+    moments.extend(commits(ledger, key, offset));
     moments.extend(exits(ledger, began, end).take(MOST));
     moments.extend(missing);
     moments.sort_by_key(|it| it.0);
@@ -67,7 +69,7 @@ fn outputs(ledger: &Ledger, input: &Fed) -> (Vec<Told>, Vec<Told>) {
     {
         let name = &declared.name;
         let own = held.iter().filter(|it| it.record.2.input() == Some(input.id));
-        let tell = |(it, count): (&super::ledger::Held, usize)| {
+        let tell = |(it, count): (&Held, usize)| {
             let which = if count == 1 { "a" } else { "another" };
             (it.at, format!("`{name}` has {which} record of it, at {}", ledger.locate(it.record)))
         };
@@ -148,21 +150,16 @@ fn holders(
     (told.collect(), instance.cloned())
 }
 
-/// The committed offset as the turning point left it, and the first that passed the input.
-fn commits(ledger: &Ledger, key: Key, offset: Offset, turning_point: Position) -> Vec<Told> {
+/// The last committed offset that had not passed the input, and the first that had.
+fn commits(ledger: &Ledger, key: Key, offset: Offset) -> Vec<Told> {
     let commits = || {
-        states(ledger, key).filter_map(move |(at, group)| {
+        let all = states(ledger, key).filter_map(|(at, group)| {
             Some((at, &group.name, group.offsets.iter().find(|it| it.0 == key)?.1))
-        })
+        });
+        all.dedup_by(|earlier, later| earlier.2 == later.2)
     };
-    let passed = commits().find(|it| it.2 > offset);
-    let before = commits().take_while(|it| it.2 <= offset).fold(
-        None,
-        |kept: Option<(Position, _, _)>, it| match kept {
-            Some(kept) if kept.0 > turning_point => Some(kept),
-            _ => Some(it),
-        },
-    );
+    let (before, passed) =
+        (commits().take_while(|it| it.2 <= offset).last(), commits().find(|it| it.2 > offset));
     let tell = |(at, group, committed): (Position, &String, Offset)| {
         let side = if committed > offset { "past it" } else { "not past it" };
         (

@@ -1,5 +1,6 @@
 //! The checker's tests, in one executable so that they link once.
 
+mod app;
 mod cleanup;
 mod docs;
 mod evidence;

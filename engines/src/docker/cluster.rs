@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock, Weak};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use async_trait::async_trait;
 use bollard::query_parameters::{DownloadFromContainerOptions, RenameContainerOptions};
 use futures::future::try_join_all;
@@ -150,7 +150,11 @@ impl Cluster for DockerCluster {
     }
 
     async fn output_of(&self, node: &NodeName, command: &Command) -> Result<String> {
-        self.command(node, command, CALL_LIMIT).await
+        // The engine never ends the output of a command that began just as its container died.
+        tokio::select! {
+            output = self.command(node, command, CALL_LIMIT) => output,
+            () = self.payload(node)?.ended() => bail!("{node} is not running"),
+        }
     }
 
     async fn log_tail(&self, node: &NodeName, lines: usize) -> String {

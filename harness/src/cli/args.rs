@@ -35,6 +35,9 @@ pub(super) enum Command {
     /// Check a history or a stored run. Needs no Docker
     #[command(after_help = examples(["check history.edn", "check history.jsonl --guarantee at-least-once --report out"]))]
     Check(Check),
+    /// Check a Kafka client of your own against the protocol. Needs no Docker
+    #[command(after_help = examples(["check-client python3 client.py"]))]
+    CheckClient(super::check_client::CheckClient),
     /// Rebuild the pages of stored runs; for a folder of suites, a site
     #[command(after_help = examples(["report results --retain 14d"]))]
     Report(Report),
@@ -52,7 +55,7 @@ pub(super) enum Command {
     Try(Try),
     /// Run one transaction on a live cluster, and draw what was on the wire
     Trace(Trace),
-    /// Write a suite to start from, or one that tests your own settings
+    /// Write a suite to start from, or one that tests your own settings or application
     Init(super::init::Init),
     /// List what suites can name
     List { what: Listing },
@@ -139,7 +142,7 @@ pub(super) struct Check {
     /// A history in any known format, `-` for standard input, or a run's folder
     #[arg(value_name = "HISTORY|RUN_DIR")]
     pub(super) history: PathBuf,
-    /// log, queue, register or kv [default: from the content]
+    /// log, app, queue, register or kv [default: from the content]
     #[arg(long)]
     pub(super) model: Option<Model>,
     /// exactly-once, at-least-once or at-most-once [default: from the content]

@@ -16,6 +16,8 @@ use crate::suite::{Suite, command_line, read_plain_file};
 #[group(skip)]
 #[command(group = clap::ArgGroup::new("settings").multiple(true))]
 pub(super) struct Init {
+    #[arg(long, help = Inputs::APP, value_name = "IMAGE", conflicts_with_all = ["with_roles", "from_cluster", "client"])]
+    app: Option<String>,
     #[arg(long, help = Inputs::FILES, value_name = "FILE", num_args = 1.., group = "settings")]
     from: Vec<PathBuf>,
     #[arg(long = "as", help = Inputs::FILES_WITH_ROLES, value_name = "ROLE=FILE", group = "settings")]
@@ -40,6 +42,7 @@ pub(super) fn init(args: &Init, faults: &Registry) -> CommandResult {
         return Err(Failure::Input(error));
     }
     let inputs = Inputs {
+        app: args.app.as_deref(),
         files: &args.from,
         files_with_roles: &args.with_roles,
         profile: args.profile.as_deref(),

@@ -1,6 +1,7 @@
 //! From arguments to an exit code.
 
 mod args;
+mod check_client;
 mod init;
 mod internal;
 mod list;
@@ -37,6 +38,7 @@ pub fn main_with(faults: Registry) -> ExitCode {
         Command::Trace(args) => context.block_on(running::trace(&args, context)),
         Command::Init(args) => init::init(&args, &context.faults),
         Command::Check(args) => stored::check(&args),
+        Command::CheckClient(args) => check_client::check_client(&args),
         Command::Report(args) => stored::report(&args),
         Command::Gate(args) => stored::gate(&args, &context.faults),
         Command::List { what } => Ok(list::list(what, &context.faults)),

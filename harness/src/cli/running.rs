@@ -162,6 +162,8 @@ fn print_plan(series: &Series, as_json: bool) -> anyhow::Result<()> {
         let length = humantime::format_duration(Duration::from_secs(test.duration.as_secs()));
         print(format!("{}, run {}, seed {seed}", run.test, run.number));
         print(format!("  {system} {version} on {}", test.servers().join(" ")));
+        let length =
+            if test.duration.is_zero() { "one of each fault".into() } else { length.to_string() };
         print(format!("  {workload} by {clients} for {length}, {guarantee}"));
         // Tests mostly share their settings, which can be many.
         if given != shown {

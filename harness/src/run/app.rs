@@ -31,7 +31,7 @@ pub(super) struct App {
     feeder: Mutex<OwnClient>,
     codecs: Mutex<BTreeMap<NodeName, Codec>>,
     /// The instances that are at work, and since when all of the application has had progress.
-    worked: parking_lot::Mutex<BTreeMap<NodeName, Instant>>,
+    worked: parking_lot::Mutex<Option<(Vec<NodeName>, Instant)>>,
     /// How often each has exited of its own accord.
     exits: parking_lot::Mutex<BTreeMap<NodeName, u32>>,
 }
@@ -43,8 +43,8 @@ impl App {
         Self { feeder: OwnClient::new(FEEDER, session).into(), codecs, worked, exits }
     }
 
-    pub(super) fn has_worked_since(&self, instance: &NodeName, moment: Instant) -> bool {
-        self.worked.lock().get(instance).is_some_and(|&it| it >= moment)
+    pub(super) fn at_work_since(&self, moment: Instant) -> Vec<NodeName> {
+        self.worked.lock().clone().filter(|it| it.1 >= moment).map(|it| it.0).unwrap_or_default()
     }
 
     pub(super) fn count_exit(&self, instance: &NodeName) {
@@ -132,7 +132,7 @@ impl LiveRun for Live {
             .instances()
             .map(|it| &it.name)
             .filter(|&it| holders.is_none_or(|all| all.contains(it)));
-        *self.app.worked.lock() = names.map(|it| (it.clone(), since)).collect();
+        *self.app.worked.lock() = Some((names.cloned().collect(), since));
     }
 
     async fn feeder(&self, request: &Request) -> Result<Completion> {

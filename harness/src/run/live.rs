@@ -173,8 +173,8 @@ impl Service for Live {
         Ok(holders)
     }
 
-    fn is_idle_since(&self, node: &NodeName, moment: Instant) -> bool {
-        self.instances().any(|it| it.name == *node) && !self.app.has_worked_since(node, moment)
+    fn at_work_since(&self, moment: Instant) -> Option<Vec<NodeName>> {
+        self.instances().next().map(|_| self.app.at_work_since(moment))
     }
 
     async fn admin(&self, request: Value) -> Result<Value> {

@@ -68,7 +68,12 @@ impl Progress {
             Event::Fault(fault) => self.0.lock().fault(fault),
             Event::Note(Note::Phase(phase)) => self.doing(&phase.to_string()),
             Event::Note(Note::NodeExit { node, code, cause }) if *cause != ExitCause::Fault => {
-                self.0.lock().timed(&format!("{node} exited with code {code} ({cause})"));
+                let remark = if *cause == ExitCause::Design {
+                    ", and is started again".into()
+                } else {
+                    format!(" ({cause})")
+                };
+                self.0.lock().timed(&format!("{node} exited with code {code}{remark}"));
             }
             Event::Note(_) => {}
         }

@@ -1,7 +1,5 @@
 //! What an application adds to its test: nodes, their variants after each redeploy, and faults.
 
-use std::time::Duration;
-
 use serde_json::{Map, Value, json};
 use shakedown_engines::Variant;
 use shakedown_nemesis::{Node, NodeKind, Request, SpecError, mistake};
@@ -11,9 +9,6 @@ use shakedown_workloads::Application;
 
 use super::system::{PROBE, steps};
 use super::tree;
-
-/// Long enough for each fault once. Faults wait for the application, so a run takes longer.
-pub(super) const DURATION: Duration = Duration::from_secs(8);
 
 const SOURCES: [&str; 3] = ["image", "build", "packages"];
 

@@ -139,7 +139,11 @@ impl Test {
         let (mut variants, mut timing) = system::variants(kind, &setup, &system, &request)?;
         let (mut of_app, mut usual_duration) = (Vec::new(), Duration::from_secs(30));
         if let Some(app) = &workload.application() {
-            (of_app, usual_duration) = (app::nodes(app, &system, &request)?, app::DURATION);
+            of_app = app::nodes(app, &system, &request)?;
+            if request.script.is_null() && request.faults != json!([]) {
+                // Each fault waits for the application, so one of each is a whole test.
+                usual_duration = Duration::ZERO;
+            }
             // An upgrade of all servers leaves the services as they are.
             let services = of_app.iter().filter(|it| it.node.kind == NodeKind::Support);
             variants.iter_mut().for_each(|it| it.nodes.extend(services.clone().cloned()));
@@ -245,7 +249,10 @@ impl Test {
     ) -> Result<Self, SpecError> {
         let mut tree = self.tree.clone();
         tree.retain(|key, _| !["faults", "schedule"].contains(&key.as_str()));
-        tree.insert("duration".into(), json!(humantime::format_duration(length).to_string()));
+        tree.insert(
+            "duration".into(),
+            json!(humantime::format_duration(length.max(*DURATIONS.start())).to_string()),
+        );
         tree.insert("script".into(), json!(steps));
         Self::new(tree, &self.registry)
     }

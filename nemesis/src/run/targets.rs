@@ -10,7 +10,7 @@ use rand_chacha::ChaCha8Rng;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::claims::{ActiveFaults, Claim, Lease};
-use crate::cluster::{NodeName, Nodes, Role, Service, State, Timing};
+use crate::cluster::{Node, NodeName, Nodes, Role, Service, State, Timing};
 use crate::hit::POLL;
 use crate::plan::Plan;
 use crate::step::{Injection, injections};
@@ -95,12 +95,16 @@ impl<'a> Resolver<'a> {
                 ensure!(state == State::Running, "{node} is {state}");
             }
         }
-        // An instance that is starting, or waits for its group, has no work in flight. But a script
-        // that lays one fault over another means to.
+        // An application that is starting, or waits for its group, has no work in flight. But a
+        // script that lays one fault over another means to.
         let waits_for_work = active.is_empty() || injection.overlap.is_some();
-        if waits_for_work && targets.iter().all(|node| self.service.is_idle_since(node, began)) {
-            let state = self.nodes.state(&targets[0]).await?;
-            ensure!(state != State::Running, "{} does no work", targets[0]);
+        if let Some(working) = self.service.at_work_since(began).filter(|_| waits_for_work) {
+            ensure!(!working.is_empty(), "the application makes no progress");
+            let instances = members(self.nodes.roster(), Node::APP);
+            let is_idle = |node: &NodeName| {
+                instances.iter().any(|it| it.name == *node) && !working.contains(node)
+            };
+            ensure!(!targets.iter().all(is_idle), "{} holds no partition", targets[0]);
         }
         let mut peers = Vec::new();
         if injection.spec.kind.has_peers() {

@@ -96,7 +96,8 @@ fn plan(
         }
     }
     // Restarts make any run overshoot by about a tenth, so less is not worth a warning.
-    let warning = (end(&injections) > setting.duration.mul_f64(1.1)).then(|| {
+    let is_late = !setting.duration.is_zero() && end(&injections) > setting.duration.mul_f64(1.1);
+    let warning = is_late.then(|| {
         let (needed, given) = (format_time(end(&injections)), format_time(setting.duration));
         format!("the test runs for {needed}, not {given}, to fit every fault in")
     });

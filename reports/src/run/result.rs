@@ -59,7 +59,11 @@ impl RunResult {
         let mut faults = timeline.map(Faults::of);
         secrets::hide_in_quotations(&mut analysis, faults.as_mut());
         let circumstances = faults.iter().flat_map(|Faults { windows, .. }| {
-            let findings = analysis.anomalies.iter();
+            // A wrong total may show long after its cause.
+            let findings = analysis
+                .anomalies
+                .iter()
+                .filter(|it| !matches!(it.0, Anomaly::Undercount | Anomaly::Overcount));
             findings.map(move |(&anomaly, it)| (anomaly, circumstances(&it.times_ns, windows)))
         });
         let mut rescues = BTreeMap::new();

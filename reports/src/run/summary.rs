@@ -1,7 +1,7 @@
 //! A run in a few lines, for the terminal.
 
 use shakedown_checker::event::Outcome;
-use shakedown_checker::{Anomaly, Moment};
+use shakedown_checker::{Anomaly, Model, Moment};
 
 use super::{Metric, RunResult, Severity};
 use crate::measure::{Coverage, Measures, WorkMeasures, seconds};
@@ -25,8 +25,12 @@ impl RunResult {
         section("anomalies", self.anomaly_lines());
         section("one input", self.story_lines());
         section("operations", self.operation_lines());
-        for (work, measures) in self.measures.iter().flat_map(|it| &it.work) {
-            section(&work.to_string(), work_lines(measures));
+        if self.analysis.model == Model::App {
+            section("processing", self.processing_line().into_iter().collect());
+        } else {
+            for (work, measures) in self.measures.iter().flat_map(|it| &it.work) {
+                section(&work.to_string(), work_lines(measures));
+            }
         }
         section("faults", self.fault_lines());
         section("warnings", self.warnings().collect());
@@ -100,9 +104,17 @@ impl RunResult {
         vec![format!("{ok} ok, {fail} failed{remark}, {info} in doubt; {values}")]
     }
 
+    /// An application's own latency. The figures of writing are only those of its inputs.
+    fn processing_line(&self) -> Option<String> {
+        let it = self.measures.as_ref()?.first_read?;
+        let [p50, p99, max] = [it.p50_seconds, it.p99_seconds, it.max_seconds].map(duration);
+        Some(format!("from an input to its first output: p50 {p50}, p99 {p99}, maximum {max}"))
+    }
+
     fn fault_lines(&self) -> Vec<String> {
         let labels = self.faults.iter().flat_map(|faults| &faults.labels);
-        let recovery = Metric::Recovery.describe(self);
+        let recovery =
+            Metric::Recovery.describe(self).filter(|_| self.analysis.model != Model::App);
         let recovery = recovery.map(|it| format!("with no fault active, recovery took {it}"));
         labels.map(coverage_line).chain(recovery).collect()
     }

@@ -1,6 +1,7 @@
 //! Apache Kafka in KRaft mode, with librdkafka or Java clients.
 
 mod client;
+pub mod conformance;
 mod faults;
 pub(crate) mod formats;
 mod image;

@@ -126,10 +126,13 @@ impl DockerEngine {
         };
         let api = self.api.clone().with_timeout(STEP_LIMIT);
         let body = bollard::body_full(context.into());
-        let mut said = String::new();
+        let (mut said, mut step) = (String::new(), String::new());
         let built = follow(api.build_image(options, None, Some(body)), |report| {
             let text = report.stream.unwrap_or_default();
-            if let Some((step, _)) = text.strip_prefix("Step ").and_then(|it| it.split_once(' ')) {
+            if let Some((number, _)) = text.strip_prefix("Step ").and_then(|it| it.split_once(' '))
+            {
+                step = number.into();
+            } else if text.starts_with(" ---> Running in") {
                 progress(&format!("building {tag}: step {step}"));
             }
             said += &text;

@@ -1,5 +1,6 @@
 //! From a suite's text to its tests.
 
+mod app;
 mod files;
 mod input;
 mod schema;

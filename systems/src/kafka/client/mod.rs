@@ -101,8 +101,11 @@ pub(super) fn check(
 
 fn config(properties: &Properties) -> ClientConfig {
     let mut config: ClientConfig = properties.0.clone().into_iter().collect();
-    let debugs = properties.get("debug").is_some();
-    config.set_log_level(if debugs { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning });
+    config.set_log_level(match (properties.get("debug"), properties.get("log_level")) {
+        (Some(_), _) => RDKafkaLogLevel::Debug,
+        (None, Some("0")) => RDKafkaLogLevel::Emerg,
+        (None, _) => RDKafkaLogLevel::Warning,
+    });
     config
 }
 

@@ -27,6 +27,7 @@ fn settings(mock: &Mock, producer: &Properties, transactions: bool) -> Settings 
             name: "log".into(),
             keys: 0..1,
             cleanup: Default::default(),
+            has_messages: false,
         }]),
         producer: Librdkafka.producer(producer, transactions),
         consumer: Librdkafka.consumer(&Properties::default()),

@@ -11,30 +11,63 @@ use super::placeholders::{self, Syntax};
 use super::{Contents, Load, Role, Section, env, yaml};
 use crate::kafka::properties::ROLES;
 
-pub(super) fn read(path: &Path, root: &Value, load: Load) -> Result<Contents> {
-    let env_file = |name: &str| {
-        let bytes = load(&path.with_file_name(name)).map_err(|error| anyhow!(error))?;
+/// A Compose file, with the variables of the `.env` beside it.
+pub(super) struct Compose<'a> {
+    path: &'a Path,
+    root: &'a Value,
+    load: Load,
+    pub(super) known: Properties,
+}
+
+impl<'a> Compose<'a> {
+    pub(super) fn new(path: &'a Path, root: &'a Value, load: Load) -> Result<Self> {
+        let mut compose = Self { path, root, load, known: Properties::default() };
+        if path.with_file_name(".env").is_file() {
+            compose.known = compose.env_file(".env")?;
+        }
+        Ok(compose)
+    }
+
+    /// Each one's name, image and keys.
+    pub(super) fn services(&self) -> impl Iterator<Item = (String, String, &'a Value)> {
+        self.root["services"].as_mapping().into_iter().flatten().map(|(name, service)| {
+            let mut image =
+                Properties::from([("image", service["image"].as_str().unwrap_or_default())]);
+            placeholders::fill(&mut image, Syntax::Shell, &self.known);
+            (
+                yaml::text(name).unwrap_or_default(),
+                image.get("image").unwrap_or_default().to_owned(),
+                service,
+            )
+        })
+    }
+
+    /// A service's own variables, over those of its files.
+    pub(super) fn variables(&self, service: &Value) -> Result<Properties> {
+        let mut files = env_files(self.path, service).map(|it| self.env_file(it));
+        Ok(files
+            .fold_ok(Properties::default(), |all, it| all.overlaid(&it))?
+            .overlaid(&environment(service)))
+    }
+
+    fn env_file(&self, name: &str) -> Result<Properties> {
+        let bytes = (self.load)(&self.path.with_file_name(name)).map_err(|error| anyhow!(error))?;
         env::variables(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'))
             .map_err(|error| anyhow!("{name}: {error}"))
-    };
-    let has_dot_env = path.with_file_name(".env").is_file();
-    let known = if has_dot_env { env_file(".env")? } else { Properties::default() };
-    let mut servers = Vec::new();
-    for (name, service) in root["services"].as_mapping().into_iter().flatten() {
-        let name = yaml::text(name).unwrap_or_default();
-        let mut image =
-            Properties::from([("image", service["image"].as_str().unwrap_or_default())]);
-        placeholders::fill(&mut image, Syntax::Shell, &known);
-        let image = image.get("image").unwrap_or_default().to_owned();
-        let mut variables = Properties::default();
+    }
+}
+
+pub(super) fn read(path: &Path, root: &Value, load: Load) -> Result<Contents> {
+    let compose = Compose::new(path, root, load)?;
+    let (known, mut servers) = (&compose.known, Vec::new());
+    for (name, image, service) in compose.services() {
         // Another service's files may be out of reach, and are of no concern.
-        for file in
-            env_files(path, service).filter(|_| [&name, &image].iter().any(|it| is_kafka(it)))
-        {
-            variables = variables.overlaid(&env_file(file)?);
-        }
-        let properties = env::properties(&variables.overlaid(&environment(service)));
-        let properties = properties.map_err(|error| anyhow!("{name}: {error}"))?;
+        let variables = if is_kafka(&name) || is_kafka(&image) {
+            compose.variables(service)?
+        } else {
+            environment(service)
+        };
+        let properties = env::properties(&variables).map_err(|error| anyhow!("{name}: {error}"))?;
         servers.extend(Role::is_server(&properties).then_some((name, image, service, properties)));
     }
     // An application's variables may look like a server's, but it has no place in the cluster.
@@ -50,7 +83,7 @@ pub(super) fn read(path: &Path, root: &Value, load: Load) -> Result<Contents> {
     let mut contents = Contents::new("a Compose file", Vec::new());
     for (name, image, service, mut properties) in servers {
         check_is_whole(&name, service)?;
-        contents.notes.extend(placeholders::fill(&mut properties, Syntax::Shell, &known));
+        contents.notes.extend(placeholders::fill(&mut properties, Syntax::Shell, known));
         let version = image.rsplit_once(':').filter(|(name, _)| is_public(name));
         contents.version =
             contents.version.or(version.and_then(|it| yaml::version_of_image(it.0, it.1)));

@@ -1,6 +1,7 @@
 //! The files in which people keep Kafka's settings. Each format's module turns one into sections of
 //! properties under Kafka's own names.
 
+pub(super) mod app;
 mod compose;
 mod describe;
 mod env;
@@ -143,12 +144,16 @@ impl From<(usize, Refusal)> for AtLine {
     }
 }
 
-/// By its content, since files are copied under any name.
-fn parse(path: &Path, bytes: &[u8], profile: Option<&str>, load: Load) -> Result<Contents> {
-    let text = &String::from_utf8_lossy(bytes)
+fn text_of(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes)
         .trim_start_matches('\u{feff}')
         .replace("\r\n", "\n")
-        .replace('\r', "\n");
+        .replace('\r', "\n")
+}
+
+/// By its content, since files are copied under any name.
+fn parse(path: &Path, bytes: &[u8], profile: Option<&str>, load: Load) -> Result<Contents> {
+    let text = &text_of(bytes);
     let as_properties = java::parse(bytes);
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_yaml = ["yaml", "yml", "json"].contains(&&*extension)

@@ -50,7 +50,12 @@ struct Document {
     settings: Properties,
 }
 
-pub(super) fn read(path: &Path, profile: Option<&str>, load: Load) -> Result<Contents> {
+/// Every setting in force, and the profile that was chosen.
+pub(super) fn settings(
+    path: &Path,
+    profile: Option<&str>,
+    load: Load,
+) -> Result<(Properties, String)> {
     let mut documents = documents(path, None, load)?;
     for (sibling, profile) in profile_files(path)? {
         let more = self::documents(&sibling, Some(&profile), load);
@@ -65,6 +70,11 @@ pub(super) fn read(path: &Path, profile: Option<&str>, load: Load) -> Result<Con
         .filter(|it| it.file_profile.iter().all(|it| place(it).is_some()))
         .sorted_by_key(|it| it.file_profile.as_ref().and_then(place))
         .fold(Properties::default(), |all, it| all.overlaid(&it.settings));
+    Ok((all, profile))
+}
+
+pub(super) fn read(path: &Path, profile: Option<&str>, load: Load) -> Result<Contents> {
+    let (all, profile) = settings(path, profile, load)?;
     ensure!(
         !all.0.keys().any(|name| name.starts_with(IMPORT)),
         "`{IMPORT}` may bring settings that are not here; give a copy that has them in its place, \
@@ -259,7 +269,7 @@ fn client(kafka: &Properties, prefix: &str) -> Result<Properties> {
 }
 
 /// From `group-id`, `groupId` or `group_id`.
-fn dotted(name: &str) -> String {
+pub(super) fn dotted(name: &str) -> String {
     let letters = " ".chars().chain(name.chars()).tuple_windows().flat_map(|(before, it)| {
         let starts_word = before.is_lowercase() && it.is_uppercase();
         starts_word.then_some('.').into_iter().chain([it.to_ascii_lowercase()])

@@ -1,5 +1,7 @@
-//! Suites that Shakedown writes: one to start from, and one that tests a user's Kafka settings.
+//! Suites that Shakedown writes: one to start from, and those that test a user's Kafka settings or
+//! application.
 
+mod app;
 mod files;
 mod live;
 mod topology;
@@ -44,6 +46,8 @@ pub struct Draft {
 
 /// Where a user's settings are.
 pub struct Inputs<'a> {
+    /// The application that the files are about, if they are.
+    pub app: Option<&'a str>,
     pub files: &'a [PathBuf],
     /// Each as `ROLE=FILE`.
     pub files_with_roles: &'a [String],
@@ -56,6 +60,8 @@ pub struct Inputs<'a> {
 
 /// The help of `init` for each field.
 impl Inputs<'_> {
+    pub const APP: &'static str = "Test this application: an image, a folder with a Dockerfile, or a Compose file's \
+        service. --from then takes Compose files, and Streams or Spring configurations";
     pub const FILES: &'static str = "Settings of Kafka's servers, topics and clients: .properties, env, Compose, \
         Strimzi, Helm or Spring files, the output of --describe, or a client's log";
     pub const FILES_WITH_ROLES: &'static str =
@@ -71,6 +77,9 @@ impl Inputs<'_> {
 /// A suite, to be saved as `out`, that asks which faults cost data with these settings. With none,
 /// it is a suite to start from. A live cluster's settings are saved in a new folder beside it.
 pub fn draft(inputs: &Inputs, out: &Path) -> Result<Draft> {
+    if let Some(app) = inputs.app {
+        return app::draft(app, inputs, out);
+    }
     let (mut files, &Inputs { profile, load, .. }) = (Files::default(), inputs);
     for path in inputs.files {
         files.add(path, None, profile, load)?;
@@ -177,9 +186,7 @@ fn draft_of(mut files: Files, client: Option<&str>, out: &Path) -> Result<Draft>
         "absence_seconds": (fencing_ms / 1000 + 5).min(600),
         "freeze_seconds": (session_ms / 1000 + 5).min(600),
     });
-    let mut jinja = jinja();
-    jinja.add_filter("flow", |value: minijinja::Value| flow(&json!(value)));
-    let text = jinja.render_str(include_str!("settings.yaml.jinja"), scope)?;
+    let text = render(include_str!("settings.yaml.jinja"), scope)?;
 
     let mut notes = files.notes.clone();
     notes.extend(topology.places().chain(differences));
@@ -194,6 +201,24 @@ fn draft_of(mut files: Files, client: Option<&str>, out: &Path) -> Result<Draft>
     ));
     notes.extend(system.warnings.iter().map(|it| format!("warning: {it}")));
     Ok(Draft { text, notes })
+}
+
+/// Gives a path as the suite `out` must have it: from its folder if it lies there, else absolute.
+fn paths_from(out: &Path) -> Result<impl Fn(&Path) -> PathBuf> {
+    let (here, out) = (std::env::current_dir()?, std::path::absolute(out)?);
+    Ok(move |path: &Path| {
+        let whole = PathBuf::from_iter(here.join(path).components());
+        match out.parent().and_then(|folder| whole.strip_prefix(folder).ok()) {
+            Some(near) if near == "" => ".".into(),
+            near => near.unwrap_or(&whole).into(),
+        }
+    })
+}
+
+fn render(template: &str, scope: Value) -> Result<String> {
+    let mut jinja = jinja();
+    jinja.add_filter("flow", |value: minijinja::Value| flow(&json!(value)));
+    Ok(jinja.render_str(template, scope)?)
 }
 
 /// A value as YAML on one line. Text stays in quotes.

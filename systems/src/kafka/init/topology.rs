@@ -1,6 +1,6 @@
 //! The cluster that the user's files describe, at a size that a test can have.
 
-use std::path::{Path, absolute};
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -9,6 +9,7 @@ use shakedown_nemesis::SpecError;
 use shakedown_workloads::Properties;
 
 use super::files::{Files, Source};
+use super::paths_from;
 use crate::common::Release;
 use crate::kafka::formats::{Reference, Role};
 use crate::kafka::image::{OLDEST, latest_patch};
@@ -271,11 +272,9 @@ impl Topology {
 
     /// As a suite at `out` names the files.
     pub(super) fn with_paths(&self, out: &Path) -> Result<Value> {
-        let (here, out) = (std::env::current_dir()?, absolute(out)?);
+        let near = paths_from(out)?;
         let path = |Reference { path, name }: &Reference| {
-            let whole = here.join(path);
-            let near = out.parent().and_then(|folder| whole.strip_prefix(folder).ok());
-            Reference { path: near.unwrap_or(&whole).into(), name: name.clone() }.to_string()
+            Reference { path: near(path), name: name.clone() }.to_string()
         };
         Ok(self.test(|source| match &source.files[..] {
             [only] => json!(path(only)),

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use shakedown_checker::traffic::Forwarding::{Held, Lost, Released};
 
-use super::rig::{Rig, commit, end, filter, produce, produce_to, rule};
+use super::rig::{
+    Rig, commit, end, filter, offset_commit, offsets_in_transaction, produce, produce_to, rule,
+};
 use crate::kafka::wire::control::{ProxyCommand, Release, Rule};
 use crate::kafka::wire::tap::Direction::{Request, Response};
 use crate::kafka::wire::tap::WireAction::*;
@@ -167,4 +169,33 @@ async fn any_other_node_dies_while_the_request_is_on_its_way() {
     assert!(ends.broker.is_silent().await);
     rig.command(ProxyCommand::Killed { fault: 0, node: "n2".into() }).await;
     ends.broker.expect(&commit(3).request).await;
+}
+
+#[tokio::test]
+async fn an_early_kill_comes_before_the_request_that_makes_offsets_count() {
+    for (before, last) in [(commit(1), offset_commit(2)), (offsets_in_transaction(1), commit(2))] {
+        let rig = Rig::armed(Rule { early: true, ..rule(KillClient, "commit") }).await;
+        let mut ends = rig.connect("n1");
+        ends.pass(&before).await;
+        ends.client.send(&last.request).await;
+        assert_eq!(rig.status().await.victim.unwrap(), "c1");
+        rig.command(ProxyCommand::Killed { fault: 0, node: "c1".into() }).await;
+        assert!(ends.broker.rest().await.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_held_write_dies_with_a_client_that_commits_past_it() {
+    let rig =
+        Rig::armed(Rule { hold_writes: Duration::from_hours(1), ..rule(KillClient, "commit") })
+            .await;
+    let (mut leader, mut coordinator) = (rig.connect("n1"), rig.connect("n2"));
+    coordinator.pass(&offset_commit(1)).await;
+    leader.client.send(&produce(2).request).await;
+    assert!(leader.broker.is_silent().await);
+    coordinator.ask(&offset_commit(3)).await;
+    coordinator.broker.send(&offset_commit(3).response).await;
+    assert_eq!(rig.status().await.victim.unwrap(), "c1");
+    rig.command(ProxyCommand::Killed { fault: 0, node: "c1".into() }).await;
+    assert!(leader.broker.rest().await.is_empty());
 }

@@ -49,6 +49,8 @@ pub(super) fn rule(action: WireAction, api: &str) -> Rule {
         seed: 1,
         action,
         stall: false,
+        early: false,
+        hold_writes: Duration::ZERO,
         latency: Duration::ZERO,
         release: Release::AfterResend,
     }
@@ -193,4 +195,14 @@ pub(super) fn end(id: i32, commit: bool, error: i16) -> Call {
 
 pub(super) fn commit(id: i32) -> Call {
     end(id, true, 0)
+}
+
+pub(super) fn offsets_in_transaction(id: i32) -> Call {
+    let request =
+        kafka::TxnOffsetCommitRequest::default().with_transactional_id(transactional_id());
+    call(id, 3, &request, &Default::default())
+}
+
+pub(super) fn offset_commit(id: i32) -> Call {
+    call(id, 8, &kafka::OffsetCommitRequest::default(), &Default::default())
 }
