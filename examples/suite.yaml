@@ -123,7 +123,7 @@ tests:
   - name: postgres-no-group
     workload:
       <<: *postgres
-      app: { <<: *ledger, instances: 1, env: { DATABASE: host=db user=postgres, GROUP: "" } }
+      app: { <<: *ledger, env: { DATABASE: host=db user=postgres, GROUP: "" } }
       group: null
 
   # Avro, with a schema registry.

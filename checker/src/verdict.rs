@@ -38,10 +38,11 @@ impl Conclusion {
         }
         let mut doubts = run::check(history, &mut self.findings);
         self.reasons.extend(run::missing_work(history, model, &self.activities));
+        let mut anomalies = self.findings.finish(history, guarantee);
         if run::ended_at_its_start(history) && !doubts.is_empty() {
             self.reasons.clear();
+            anomalies.remove(&Anomaly::Unseen);
         }
-        let anomalies = self.findings.finish(history, guarantee);
         if let Some(unseen) = anomalies.get(&Anomaly::Unseen).filter(|it| !it.allowed) {
             let values = plural(unseen.count as usize, "committed value");
             self.reasons.push(format!("{values} went unread, and may or may not be lost"));

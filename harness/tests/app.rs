@@ -19,7 +19,7 @@ fn the_default_faults_catch_a_commit_in_the_background_and_the_summary_follows_o
     let words = [
         "lost-processing during kill after commit",
         "holds orders-",
-        "which is past it",
+        "past this input",
         "`emails` lacks 1 record",
     ];
     run_example("python-auto-commit", "--set workload.recovers_within=36s").assert(0, &words);
@@ -124,5 +124,37 @@ fn init_takes_a_group_and_a_state_folder_from_streams() {
     assert_eq!(
         (&workload["group"], &workload["app"]["data"]),
         (&"counts".into(), &"/state".into())
+    );
+}
+
+#[test]
+fn init_keeps_secrets_out_tells_instances_apart_and_builds_no_other_image() {
+    let desk = Desk::new();
+    desk.write("Dockerfile", "");
+    desk.write(".env", "PW=hunter2-Xq7");
+    desk.write(
+        "compose.yml",
+        "services:
+          billing:
+            build: { context: ., target: run }
+            environment:
+              DATABASE_URL: postgres://me:${PW}@elsewhere/x
+              KAFKA_TRANSACTIONAL_ID: tx-
+              KAFKA_BROKERS_TIMEOUT_MS: 5000",
+    );
+    desk.write("application.properties", "spring.kafka.producer.transaction-id-prefix=p-");
+    let ran = desk.run("init --app billing --from compose.yml application.properties");
+    ran.assert(0, &["export SHAKEDOWN_", "`build` has no `target`"]);
+    let app = &workload_of(&desk)["app"];
+    assert!(!app.to_string().contains("hunter2"), "{app}");
+    assert_eq!((&app["image"], app.get("build")), (&"billing".into(), None));
+    let names = [
+        "KAFKA_TRANSACTIONAL_ID",
+        "SPRING_KAFKA_PRODUCER_TRANSACTION_ID_PREFIX",
+        "KAFKA_BROKERS_TIMEOUT_MS",
+    ];
+    assert_eq!(
+        names.map(|it| app["env"][it].clone()),
+        ["tx-{{ node.name }}", "p-{{ node.name }}", "5000"]
     );
 }

@@ -47,3 +47,18 @@ tests:
     duration: 5s
     schedule: { interval: 1s, overlap: 1, duration: 10s }
     faults: [remove-peer, remove-server]
+
+  - name: app
+    guarantee: at-least-once
+    workload:
+      kind: app
+      app:
+        packages: [python3-confluent-kafka]
+        files: { /app.py: { file: ../../examples/python/app.py } }
+        command: [python3, /app.py]
+        env: { BOOTSTRAP: "{{ brokers }}", INSTANCE: "{{ node.name }}" }
+      group: notifier
+      input: { topic: orders, value: '{"order": {{ id }}}' }
+      output: { topic: emails, id: /order }
+    schedule: { overlap: 1 }
+    faults: [expire-session, redeploy, scale]

@@ -19,6 +19,8 @@ pub struct Settings {
     pub(crate) parts: BTreeMap<String, Properties>,
     /// The sections for which the user gave nothing, so that our safe settings stand in.
     pub(crate) assumed: Vec<&'static str>,
+    /// What else the test leaves out, in a few words each.
+    pub omitted: Vec<&'static str>,
     /// The properties that the user gave.
     pub given: Vec<Given>,
 }
@@ -158,7 +160,13 @@ impl Settings {
     /// What of the user's set-up a verdict says nothing about, in a few words each.
     pub fn not_tested(&self) -> Vec<String> {
         let assumed = self.assumed.iter().map(|section| format!("your own {section} settings"));
-        self.left_out().map(|it| it.subject.clone()).unique().chain(assumed).collect()
+        let omitted = self.omitted.iter().map(ToString::to_string);
+        self.left_out()
+            .map(|it| it.subject.clone())
+            .unique()
+            .chain(assumed)
+            .chain(omitted)
+            .collect()
     }
 }
 

@@ -54,6 +54,8 @@ pub trait LiveRun: Send + Sync {
 
     /// Adds to the history.
     fn note(&self, note: Note);
+    /// Adds to the report.
+    fn warn(&self, warning: String);
     /// Records the verdict of a deadline.
     fn give_up(&self, verdict: Note);
     fn deadline(&self, limit: Duration) -> Box<dyn Deadline>;

@@ -19,6 +19,9 @@ pub(super) struct Ledger<'a> {
     pub(super) outputs: Vec<Vec<Held<'a>>>,
     /// Each output and input for which a dead letter stands in.
     diverted: HashSet<(usize, Value)>,
+    /// Each output and input with a record that appeared and that the final read lacks, and when it
+    /// appeared.
+    pub(super) vanished: HashMap<(usize, Value), Position>,
     pub(super) has_caught_up: bool,
     /// Where each fault took effect, in order.
     effects: Vec<Position>,
@@ -75,6 +78,7 @@ impl<'a> Ledger<'a> {
             places: HashMap::default(),
             outputs: vec![Vec::new(); pipeline.outputs.len()],
             diverted: HashSet::default(),
+            vanished: HashMap::default(),
             has_caught_up: false,
             effects: effects.map(|it| it.0).collect(),
         };
@@ -167,7 +171,7 @@ impl<'a> Ledger<'a> {
                 let identity = (output, *key, if key.is_some() { *offset } else { nth() }, content);
                 if is_final {
                     self.outputs[output]
-                        .push(Held { record, at: *appeared.get(&identity).unwrap_or(at) });
+                        .push(Held { record, at: appeared.remove(&identity).unwrap_or(*at) });
                     let others = declared.instead_of.iter();
                     self.diverted.extend(others.filter_map(|&it| Some((it, content.input()?))));
                 } else {
@@ -177,6 +181,10 @@ impl<'a> Ledger<'a> {
                     }
                 }
             }
+        }
+        for ((output, .., content), at) in appeared {
+            let Some(id) = content.input() else { continue };
+            self.vanished.entry((output, id)).and_modify(|it| *it = at.min(*it)).or_insert(at);
         }
         Ok(())
     }
@@ -206,6 +214,12 @@ impl<'a> Ledger<'a> {
             .get(self.effects.partition_point(|&it| it < from))
             .copied()
             .filter(|&it| it < to)
+    }
+
+    /// The last one. An input may wait out one fault, and only be hurt by the next.
+    pub(super) fn last_fault_between(&self, from: Position, to: Position) -> Option<Position> {
+        let before = &self.effects[..self.effects.partition_point(|&it| it < to)];
+        before.last().copied().filter(|&it| it >= from)
     }
 
     /// A key as Kafka's tools name it, such as `orders-2`.

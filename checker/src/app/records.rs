@@ -37,6 +37,18 @@ pub(super) fn check(ledger: &Ledger, output: usize, conclusion: &mut Conclusion)
                 usize::from(input.place.is_some() && !input.is_due && held.len() < owed as usize);
             continue;
         };
+        if let Some(&at) = ledger.vanished.get(&(output, input.id))
+            && anomaly == Anomaly::LostProcessing
+        {
+            // The application did its work, and the store lost it.
+            let until = ledger.fault_between(at, NEVER).unwrap_or(at);
+            findings.add(Anomaly::LostWrite, until, || {
+                let input = ledger.describe(input);
+                Evidence::new(format!("`{name}` had a record of {input}, and has lost it"), [at])
+            });
+            keep_first(&mut cases, Case { anomaly: Anomaly::LostWrite, input: place, until });
+            continue;
+        }
         let until = match held.last() {
             _ if anomaly == Anomaly::LostProcessing && is_obscure => continue,
             Some(last) if anomaly != Anomaly::LostProcessing => last.at,
@@ -44,7 +56,7 @@ pub(super) fn check(ledger: &Ledger, output: usize, conclusion: &mut Conclusion)
         };
         let (began, sent) = input.sent.unwrap_or((until, until));
         let fallback = if anomaly == Anomaly::LostProcessing { sent } else { until };
-        findings.add(anomaly, ledger.fault_between(began, until).unwrap_or(fallback), || {
+        findings.add(anomaly, ledger.last_fault_between(began, until).unwrap_or(fallback), || {
             let found = match held.len() {
                 0 => "none".into(),
                 count => format!(
@@ -59,9 +71,7 @@ pub(super) fn check(ledger: &Ledger, output: usize, conclusion: &mut Conclusion)
                 format!("{input_name} should yield {owed} in `{name}`, and has {found}{diverted}");
             Evidence::new(sentence, held.iter().take(3).map(|it| it.at).chain([sent]))
         });
-        if cases.iter().all(|it| it.anomaly != anomaly) {
-            cases.push(Case { anomaly, input: place, until });
-        }
+        keep_first(&mut cases, Case { anomaly, input: place, until });
     }
     if declared.ordered {
         cases.extend(check_order(ledger, output, findings));
@@ -72,6 +82,12 @@ pub(super) fn check(ledger: &Ledger, output: usize, conclusion: &mut Conclusion)
             .push(format!("{} had not reached `{name}` by the end", plural(waiting, "input")));
     }
     cases
+}
+
+fn keep_first(cases: &mut Vec<Case>, case: Case) {
+    if cases.iter().all(|it| it.anomaly != case.anomaly) {
+        cases.push(case);
+    }
 }
 
 type Records<'a> = SmallVec<[Held<'a>; 1]>;

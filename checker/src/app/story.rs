@@ -40,7 +40,7 @@ pub(super) fn tell(ledger: &Ledger, case: Option<Case>) -> Option<Story> {
     )];
     let (outputs, missing) = outputs(ledger, input);
     let end = outputs.iter().map(|it| it.0).chain([until, sent]).max()?;
-    let turning_point = ledger.fault_between(began, end.saturating_add(1)).unwrap_or(sent);
+    let turning_point = ledger.last_fault_between(began, end.saturating_add(1)).unwrap_or(sent);
     moments.extend(outputs);
     moments.extend(faults(ledger, began, end).take(MOST));
     let (holders, instance) = holders(ledger, key, began, end, turning_point);
@@ -111,14 +111,15 @@ fn exits<'a>(ledger: &'a Ledger, from: Position, to: Position) -> impl Iterator<
     })
 }
 
-/// The states of the first group that ever had a key.
+/// The states of the first group that ever read a key.
 fn states<'a>(ledger: &Ledger<'a>, key: Key) -> impl Iterator<Item = (Position, &'a Group)> {
     let all = ledger.history.run.notes.iter().filter_map(|(at, note)| match note {
         Note::Group(group) => Some((*at, group)),
         _ => None,
     });
     let has_key = |it: &Group| {
-        it.holders.iter().any(|it| it.0 == key) || it.offsets.iter().any(|it| it.0 == key)
+        it.holders.iter().any(|it| it.0 == key)
+            || it.offsets.iter().any(|it| it.0 == key && it.1 > 0)
     };
     let name = all.clone().find(|it| has_key(it.1)).map(|it| &it.1.name);
     all.filter(move |it| Some(&it.1.name) == name)
@@ -161,11 +162,11 @@ fn commits(ledger: &Ledger, key: Key, offset: Offset) -> Vec<Told> {
     let (before, passed) =
         (commits().take_while(|it| it.2 <= offset).last(), commits().find(|it| it.2 > offset));
     let tell = |(at, group, committed): (Position, &String, Offset)| {
-        let side = if committed > offset { "past it" } else { "not past it" };
+        let side = if committed > offset { "past this input" } else { "before this input" };
         (
             at,
             format!(
-                "`{group}` has committed offset {committed} of {}, which is {side}",
+                "`{group}` has committed offset {committed} of {}, {side}",
                 ledger.partition(key)
             ),
         )

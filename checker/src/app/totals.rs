@@ -28,7 +28,9 @@ impl Account<'_> {
     }
 }
 
-pub(super) fn check(ledger: &Ledger, output: usize, findings: &mut Findings) {
+/// Returns whether all are right.
+pub(super) fn check(ledger: &Ledger, output: usize, findings: &mut Findings) -> bool {
+    let mut are_right = true;
     let mut accounts = IndexMap::<&str, Account, RandomState>::default();
     for input in ledger.inputs.iter().filter(|it| !ledger.is_diverted(output, it)) {
         let Yield::Adds(name, amount) = &input.yields[output] else { continue };
@@ -57,9 +59,10 @@ pub(super) fn check(ledger: &Ledger, output: usize, findings: &mut Findings) {
             account.latest = Some((higher, before));
             continue;
         }
+        are_right = false;
         findings.add(
             Anomaly::DuplicateProcessing,
-            ledger.fault_between(before.at, held.at).unwrap_or(held.at),
+            ledger.last_fault_between(before.at, held.at).unwrap_or(held.at),
             || {
                 let place = ledger.locate(held.record);
                 let sentence =
@@ -80,10 +83,12 @@ pub(super) fn check(ledger: &Ledger, output: usize, findings: &mut Findings) {
             _ if total < account.least && !is_obscure => (Anomaly::Undercount, last, account.least),
             _ => continue,
         };
+        are_right = false;
         findings.add(anomaly, at, || {
             let sentence =
                 format!("{} ends at {total}, and its inputs add up to {owed}", subject(name));
             Evidence::new(sentence, [at, last])
         });
     }
+    are_right
 }

@@ -146,7 +146,41 @@ fn a_pass_needs_a_catch_up_an_output_and_faults_with_inputs_in_flight() {
     assert_eq!(judge(&run(ONE, &["0"], &[&[]])), "unknown");
     let fault = "fault start kill\nfault effect kill\nfault healed kill\n";
     assert_eq!(judge(&whole.replace("note inputs", &format!("{fault}note inputs"))), "unknown");
-    assert_eq!(judge(&whole.replace("note caught-up", &format!("{fault}note caught-up"))), "valid");
+    let with = |events: &[&str]| {
+        judge(&whole.replace("note caught-up", &(events.concat() + "note caught-up")))
+    };
+    let (output, other) =
+        ("note outputs {:output 0 :records [[1 0 1]]}\n", &fault.replace("kill", "pause"));
+    assert_eq!(with(&[fault]), "unknown");
+    assert_eq!(with(&[output, fault]), "valid");
+    assert_eq!(with(&[output, fault, other]), "unknown");
+    assert_eq!(
+        with(&[output, fault, "note group {:name :g :holders [] :offsets [[0 1]]}\n", other]),
+        "valid"
+    );
+}
+
+#[test]
+fn a_record_that_was_seen_and_is_gone_is_the_store_s_loss() {
+    let seen = "note outputs {:output 0 :records [[1 7 2]]}\nnote caught-up";
+    assert_eq!(judge(&ones(&["1", "3"]).replace("note caught-up", seen)), "invalid lost-write 1");
+    assert_eq!(judge(&ones(&["1", "3", "2"]).replace("note caught-up", seen)), "valid");
+}
+
+#[test]
+fn an_application_that_ends_up_giving_up_every_input_has_not_recovered() {
+    let late = |out, dead| {
+        let fault = "0 ok send [[:send 0 [0 1]]]
+            note outputs {:output 0 :records [[1 0 1]]}
+            fault start kill\nfault effect kill\nfault healed kill
+            0 ok send [";
+        judge(
+            &run(WITH_LETTERS, &["1 0"; 3], &[out, dead])
+                .replace("0 ok send [[:send 0 [0 1]]", fault),
+        )
+    };
+    assert_eq!(late(&["1", "3"], &["2"]), "valid");
+    assert_eq!(late(&["1"], &["2", "3"]), "unknown");
 }
 
 #[test]
@@ -171,15 +205,28 @@ fn the_story_of_a_repeat_has_its_holders_its_fault_its_outputs_and_its_commits()
         story.moments.iter().map(|it| &it.text).collect_vec(),
         [
             "app1 holds in-0",
-            "`g` has committed offset 0 of in-0, which is not past it",
+            "`g` has committed offset 0 of in-0, before this input",
             "it is written with the key \"k\" to in-0, and gets offset 0",
             "`out` has a record of it, at offset 0 of key 1",
             "fault `kill` on n1: it took effect",
             "app2 holds in-0",
             "`out` has another record of it, at offset 1 of key 1",
-            "`g` has committed offset 1 of in-0, which is past it",
+            "`g` has committed offset 1 of in-0, past this input",
         ]
     );
+}
+
+#[test]
+fn a_repeat_is_put_down_to_the_last_fault_before_it() {
+    let fault =
+        |label| format!("fault start {label}\nfault effect {label}\nfault healed {label}\n");
+    let output = |offset| format!("note outputs {{:output 0 :records [[1 {offset} 1]]}}\n");
+    let during = [fault("early"), output(0), fault("cause"), output(1), fault("late")].concat();
+    let history =
+        run(ONE, &["1"], &[&["1", "1"]]).replace("note caught-up", &(during + "note caught-up"));
+    let story = analyse(story(&history)).story.unwrap();
+    let cause = story.moments.iter().find(|it| it.text.contains("`cause`")).unwrap();
+    assert_eq!(story.time_ns, cause.time_ns);
 }
 
 #[test]

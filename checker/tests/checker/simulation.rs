@@ -58,8 +58,16 @@ fn a_correct_run_that_is_cut_short_anywhere_is_unknown() {
 
 #[test]
 fn every_bug_is_caught_under_its_own_name() {
-    // The tests of registers, compaction and share groups plant these.
-    let elsewhere = [Anomaly::Nonlinearizable, Anomaly::Resurrection, Anomaly::Redelivery];
+    // The tests of registers, compaction, share groups and applications plant these.
+    let elsewhere = [
+        Anomaly::Undercount,
+        Anomaly::Overcount,
+        Anomaly::UnexpectedOutput,
+        Anomaly::ReorderedProcessing,
+        Anomaly::Nonlinearizable,
+        Anomaly::Resurrection,
+        Anomaly::Redelivery,
+    ];
     for bug in Anomaly::all().filter(|it| !elsewhere.contains(it)) {
         for seed in 0..5 {
             let analysis =

@@ -25,7 +25,8 @@ pub(crate) fn story(script: &str) -> String {
             "fault" => {
                 let (stage, label) = rest.split_once(' ').unwrap();
                 let value = format!(
-                    "{{:id 0 :kind :kill :label \"{label}\" :stage :{stage} :nodes [:n1]}}"
+                    "{{:id {} :kind :kill :label \"{label}\" :stage :{stage} :nodes [:n1]}}",
+                    label.bytes().map(u64::from).sum::<u64>()
                 );
                 format!("{{:process :nemesis :type :info :f :kill :value {value}}}\n")
             }

@@ -41,6 +41,8 @@ pub enum Bug {
     StaysBehind,
     /// A server that is started again stays out of the cluster, until it is started once more.
     IsStranded,
+    /// No client ever gets anything but errors.
+    RefusesAll,
     /// After an election, the client `c1` gets only errors.
     WriterFails,
     /// After an election, the client `r1` polls nothing.

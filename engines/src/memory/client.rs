@@ -70,7 +70,8 @@ impl Process {
                 self.say(Reply::Abandoned).await?;
             }
             let is_available = self.broker().is_available();
-            let done = if !is_available || self.has(Bug::WriterFails) {
+            let is_refused = self.broker().has(Bug::RefusesAll);
+            let done = if !is_available || is_refused || self.has(Bug::WriterFails) {
                 sleep(TIME_OUT).await;
                 Done::fail("no broker answers").spent()
             } else if let Request::Open(session) = request {

@@ -185,6 +185,10 @@ impl LiveRun for Live {
         self.recorder.note(note);
     }
 
+    fn warn(&self, warning: String) {
+        Live::warn(self, warning);
+    }
+
     fn give_up(&self, verdict: Note) {
         self.recorder.give_up(verdict);
     }

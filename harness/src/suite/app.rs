@@ -15,6 +15,7 @@ const SOURCES: [&str; 3] = ["image", "build", "packages"];
 /// Its services, its instances and its codecs. There is a spare instance only if `scale` needs it.
 pub(super) fn nodes(
     app: &Application,
+    partitions: usize,
     system: &System,
     request: &Request,
 ) -> Result<Vec<NodeSpec>, SpecError> {
@@ -25,6 +26,13 @@ pub(super) fn nodes(
     let mut instances = nodes.instances(&app.instances, &["workload", "app"])?;
     if !steps(request).any(|(.., step)| step == "scale" || step["kind"] == "scale") {
         instances.retain(|it| it.node.group != Node::SPARE);
+    }
+    if instances.len() > partitions {
+        let why = format!(
+            "{} instances, with any that `scale` adds, need as many partitions, and there are {partitions}; raise `partitions`",
+            instances.len()
+        );
+        return Err(mistake(&["workload", "app"], why));
     }
     Ok([nodes.services()?, instances, nodes.codecs(PROBE)?].concat())
 }

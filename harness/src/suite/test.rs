@@ -121,7 +121,8 @@ impl Test {
         let mut workload = system::workload(kind, tree.get("workload"))?;
         let system_keys = &Value::Object(keys.system);
         let guarantee = keys.guarantee.unwrap_or(workload.kind.guarantee());
-        let system = (kind.configure)(&Setup { guarantee, ..Setup::new(system_keys, &workload) })?;
+        let mut system =
+            (kind.configure)(&Setup { guarantee, ..Setup::new(system_keys, &workload) })?;
         workload.options.streams = system.streams.clone();
         let layout = workload.layout();
         let mut registry = faults.clone();
@@ -139,7 +140,9 @@ impl Test {
         let (mut variants, mut timing) = system::variants(kind, &setup, &system, &request)?;
         let (mut of_app, mut usual_duration) = (Vec::new(), Duration::from_secs(30));
         if let Some(app) = &workload.application() {
-            of_app = app::nodes(app, &system, &request)?;
+            let partitions =
+                workload.layout().streams.iter().map(|it| it.keys.clone().count()).max();
+            of_app = app::nodes(app, partitions.unwrap_or(0), &system, &request)?;
             if request.script.is_null() && request.faults != json!([]) {
                 // Each fault waits for the application, so one of each is a whole test.
                 usual_duration = Duration::ZERO;
@@ -151,6 +154,9 @@ impl Test {
             timing.recovery = timing.recovery.max(app.recovery);
             if request.faults.is_null() && request.script.is_null() {
                 request.faults = app::default_faults(&system, &of_app);
+                system.settings.omitted.push(
+                    "zombies, redeploys and broker faults (`init --app` writes tests of those)",
+                );
                 // A library may not commit during the rebalance that another kill sets off.
                 let mut schedule = json!({ "overlap": 1 });
                 tree::merge(

@@ -56,6 +56,14 @@ async fn a_client_may_block_for_as_long_as_a_fault_lasts() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn clients_that_never_write_are_not_given_the_time_to_recover() {
+    let keys = stalling("log", 3).replace("recovery: 12s", "recovery: 30m");
+    let began = tokio::time::Instant::now();
+    assert_says(&run(&keys, with(Bug::RefusesAll)).await, Status::Unknown, "never got to work");
+    assert!(began.elapsed().as_secs() < 30 * 60, "{:?} on a paused clock", began.elapsed());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stall_can_be_expected_even_if_it_leaves_no_final_read() {
     let keys = stalling("log", 1) + ", expect: [stalled]";
     assert_says(&run(&keys, with(Bug::HangsOnRestart)).await, Status::Passed, "as expected");

@@ -59,10 +59,14 @@ impl<'a> Resolver<'a> {
         }
         // An election gets the cluster's time to recover. Other faults get time to end, too.
         let (timing, latest) = (self.timing, Instant::now() + self.longest_wait);
-        let began = Instant::now();
+        let (mut began, mut others) = (Instant::now(), self.active.labels());
         let mut deadline = began + timing.recovery;
         loop {
-            let was_alone = self.active.labels().is_empty();
+            // Progress from before another fault ended says nothing of what came of that one.
+            if others != self.active.labels() {
+                (began, others) = (Instant::now(), self.active.labels());
+            }
+            let was_alone = others.is_empty();
             let obstacle = match self.attempt(injection, began).await {
                 Ok(found) => return Ok(found),
                 Err(obstacle) => obstacle,

@@ -39,7 +39,7 @@ pub struct ProgramKeys {
     files: Properties,
     /// The folder that outlasts a redeploy, and that storage faults hit.
     data: Option<String>,
-    /// For the application: how many instances, from 1 to 16. By default 2.
+    /// For the application: how many instances, from 1 to 16. By default 2, or 1 if it has no group.
     instances: Option<u32>,
     /// For a service: it is ready when it accepts connections here.
     port: Option<NonZeroU16>,
@@ -76,7 +76,7 @@ impl AppNodes<'_> {
     /// The instances that `keys` describe, which stand at `path`; and after them the spare one.
     pub fn instances(&self, keys: &Value, path: &[&str]) -> Result<Vec<NodeSpec>, SpecError> {
         let read = || ProgramKeys::read(keys, path, &["port", "ready", "set_up"]);
-        let count = read()?.instances.unwrap_or(2);
+        let count = read()?.instances.unwrap_or(if self.app.groups.is_empty() { 1 } else { 2 });
         if !(1..=MAX_INSTANCES).contains(&count) {
             return refuse(
                 &[path, &["instances"]].concat(),

@@ -35,7 +35,7 @@ fn by_default_it_dies_once_at_each_worst_moment_and_so_does_a_store() {
 fn only_known_placeholders_are_filled_in_so_source_code_stays_as_it_is() {
     let app = r#"app: { image: a, env: { B: "{{brokers}}", I: "{{ node.name }}" }, files: { /a.py: "f'{{x}} {% {{ brokers }}'" } }"#;
     let Program { env, files, .. } =
-        program(&load(&text(app, "system: { nodes: 2 }")).tests[0], "app2");
+        program(&load(&text(&format!("{app}, group: g"), "system: { nodes: 2 }")).tests[0], "app2");
     assert_eq!(env.values().collect_vec(), ["n1:9092,n2:9092", "app2"]);
     assert_eq!(files["/a.py"], "f'{{x}} {% n1:9092,n2:9092'");
 }
@@ -43,7 +43,7 @@ fn only_known_placeholders_are_filled_in_so_source_code_stays_as_it_is() {
 #[test]
 fn a_spare_instance_exists_only_for_scale() {
     let instances = |test| {
-        load(&text("app: { image: a }", test)).tests[0]
+        load(&text("app: { image: a }, group: g", test)).tests[0]
             .nodes
             .iter()
             .filter(|it| it.node.is_instance())
@@ -59,6 +59,11 @@ fn what_cannot_work_is_refused_with_its_place() {
         ("app: { image: a, build: . }", "", "workload.app: give one of"),
         ("app: { build: nowhere }", "", "nowhere has no Dockerfile"),
         ("app: { image: a, instances: 0 }", "", "workload.app.instances: must be from 1 to 16"),
+        (
+            "app: { image: a, instances: 4 }",
+            "faults: [scale]",
+            "5 instances, with any that `scale` adds",
+        ),
         ("app: { image: a, port: 80 }", "", "workload.app.port: it would have no effect"),
         ("app: { image: a, env: { B: '{{ broker }}' } }", "", "The nearest is `brokers`"),
         (

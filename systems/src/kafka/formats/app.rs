@@ -90,8 +90,20 @@ impl Sketch {
 
     fn add_spring(&mut self, settings: &Properties) {
         self.add_settings(settings, Syntax::Spring);
+        let literals = settings.0.iter().filter(|it| !it.1.contains("${"));
+        for (name, value) in literals.filter(|it| is_identity(&spring::dotted(it.0))) {
+            self.tell_apart(&spring::dotted(name).replace('.', "_").to_uppercase(), value);
+        }
         if !self.app.env.0.values().any(|it| it == BROKERS) {
             self.app.env.set("SPRING_KAFKA_BOOTSTRAP_SERVERS", BROKERS);
+        }
+    }
+
+    /// Instances with one transactional or static id would fence each other.
+    fn tell_apart(&mut self, variable: &str, default: &str) {
+        let value = self.app.env.0.entry(variable.into()).or_insert(default.into());
+        if !value.contains(INSTANCE) {
+            value.push_str(INSTANCE);
         }
     }
 
@@ -104,11 +116,8 @@ impl Sketch {
             };
             if name.ends_with("bootstrap.servers") {
                 self.app.env.set(&found[1], BROKERS);
-            } else if ["transaction.id.prefix", "transactional.id", "group.instance.id"]
-                .iter()
-                .any(|it| name.ends_with(it))
-            {
-                self.app.env.0.entry(found[1].into()).or_insert(INSTANCE.into());
+            } else if is_identity(&name) {
+                self.tell_apart(&found[1], "");
             }
         }
         let mut filled = settings.clone();
@@ -181,7 +190,11 @@ impl Sketch {
         self.app = Program { port: None, ..program };
         self.instances =
             yaml::count(&service["deploy"]["replicas"]).or(yaml::count(&service["scale"]));
-        self.guess(&self.app.env.clone());
+        let env = self.app.env.clone();
+        for variable in env.0.keys().filter(|it| is_identity(&spring::dotted(it))) {
+            self.tell_apart(variable, "");
+        }
+        self.guess(&env);
 
         let needs = &service["depends_on"];
         let needs = yaml::items(needs)
@@ -225,9 +238,9 @@ impl Sketch {
             let host = |address: &str| {
                 Some(address.trim().rsplit("://").next()?.rsplit_once(':')?.0.to_owned())
             };
-            let is_named = ["BOOTSTRAP_SERVER", "BROKERS", "BOOTSTRAPSERVERS"]
+            let is_named = ["BOOTSTRAP_SERVER", "BOOTSTRAP_SERVERS", "BROKERS", "BOOTSTRAPSERVERS"]
                 .iter()
-                .any(|it| variable.contains(it));
+                .any(|it| variable.ends_with(it));
             if is_named
                 || value
                     .split(',')
@@ -240,7 +253,19 @@ impl Sketch {
         }
         let mut program = Program { env, port: port(image, service), ..Program::default() };
         program.build = build(path, service).filter(|it| it.join("Dockerfile").is_file());
-        program.image = (program.build.is_none() && !image.is_empty()).then(|| image.into());
+        let options = ["dockerfile", "dockerfile_inline", "target", "args"];
+        let is_special = |key: &&str| {
+            !service["build"][*key].is_null() && service["build"][*key] != "Dockerfile"
+        };
+        let mut image = image.to_owned();
+        if let Some(option) = options.into_iter().find(is_special) {
+            program.build = None;
+            image = if image.is_empty() { name.into() } else { image };
+            self.notes.push(format!(
+                "{name}: a suite's `build` has no `{option}`, so build the image {image} yourself."
+            ));
+        }
+        program.image = Some(image).filter(|it| program.build.is_none() && !it.is_empty());
         match (words(&service["entrypoint"]), words(&service["command"])) {
             (entry, command) if entry.is_empty() && !command.is_empty() => self.notes.push(format!(
                 "{name}: its `command` is left out, since a suite's takes the place of the image's entry point too."
@@ -266,6 +291,13 @@ impl Sketch {
         }
         Ok(program)
     }
+}
+
+/// Whether a setting, named in dotted form, must differ between instances.
+fn is_identity(name: &str) -> bool {
+    ["transaction.id.prefix", "transactional.id", "instance.id", "pod.name"]
+        .iter()
+        .any(|it| name.ends_with(it))
 }
 
 fn build(compose: &Path, service: &Value) -> Option<PathBuf> {

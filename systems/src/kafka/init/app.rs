@@ -32,7 +32,8 @@ pub(super) fn draft(app: &str, inputs: &Inputs, out: &Path) -> Result<Draft> {
     let services = sketch.services.iter().map(|(name, it)| Ok((name.clone(), keys(it, out)?)));
     let scope = json!({
         "app": keys(&sketch.app, out)?,
-        "instances": sketch.instances.unwrap_or(2).clamp(1, 4),
+        // `scale` adds one, and there are four partitions.
+        "instances": sketch.instances.unwrap_or(2).clamp(1, 3),
         "has_brokers": has_brokers,
         "services": services.collect::<Result<Map<_, _>>>()?,
         "group": sketch.group,
@@ -40,6 +41,14 @@ pub(super) fn draft(app: &str, inputs: &Inputs, out: &Path) -> Result<Draft> {
         "outputs": sketch.outputs,
         "dead_letters": sketch.dead_letters,
     });
+    shakedown_secrets::learn(&scope);
+    let scope = shakedown_secrets::refer(&scope);
+    let mut unset = scope.clone();
+    shakedown_secrets::resolve(&mut unset, |_| None);
+    let secrets = shakedown_secrets::missing(&unset);
+    sketch.notes.extend(secrets.iter().map(|(variable, key)| {
+        format!("The suite holds no secret: export {variable} for `{key}`.")
+    }));
     let unknown = unknown.iter().filter(|it| it.0).map(|it| it.1).join("; ");
     sketch.notes.push(format!("Before you run it, fill in the lines marked TODO: {unknown}."));
     Ok(Draft { text: render(include_str!("app.yaml.jinja"), scope)?, notes: sketch.notes })

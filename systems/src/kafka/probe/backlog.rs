@@ -38,7 +38,9 @@ pub(super) fn ensure_none(cluster: &Cluster) -> Result<()> {
 }
 
 fn ensure_done(cluster: &Cluster, Group { members, offsets }: &Group) -> Result<()> {
-    let partitions = offsets.iter().map(|it| &it.0).chain(members.iter().flat_map(|it| &it.1));
+    // Each group starts with offset 0 of every input, also of one that only another group reads.
+    let read = offsets.iter().filter(|it| it.1 > 0);
+    let partitions = read.map(|it| &it.0).chain(members.iter().flat_map(|it| &it.1));
     let topics = BTreeSet::from_iter(partitions.map(|it| &it.0)).into_iter();
     let topics = topics.map(|it| MetadataRequestTopic::default().with_name(Some(topic_name(it))));
     let request = MetadataRequest::default()

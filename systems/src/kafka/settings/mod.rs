@@ -301,6 +301,7 @@ impl Config {
         let mut parts = BTreeMap::from_iter(parts.map(|(name, it)| (name.into(), it.clone())));
         parts.extend(self.security.is_on().then(|| ("security".into(), self.security.summary())));
         Settings {
+            omitted: Vec::new(),
             shared: "broker",
             servers: self.servers.clone(),
             parts,

@@ -28,7 +28,7 @@ pub(super) async fn drive(app: &App, layout: &Layout, rate: f64, run: &dyn LiveR
     let topics = layout.streams.iter().map(|it| (it.name.clone(), it.keys.clone())).collect();
     run.note(Note::Pipeline(Pipeline { topics, outputs: outputs.declared() }));
     let watcher = &Watcher::new(app, layout, &inputs, &outputs, run);
-    if let Some(group) = app.group.first() {
+    for group in app.group.iter() {
         // As in production, where `auto.offset.reset=latest` skips nothing.
         run.start_group(group, &watcher.input_keys).await?;
     }
@@ -80,7 +80,7 @@ async fn warm_up(app: &App, watcher: &Watcher<'_>, run: &dyn LiveRun) -> Result<
             if state.have_later_groups_joined(app) || began.elapsed() > app.starts_within / 2 {
                 state.stage = Stage::Feeding;
             }
-            if let Some((output, why)) = &state.unreadable {
+            if let Some((output, why)) = &state.misfit {
                 run.note(Note::Doubt(format!(
                     "the suite does not fit `{}`: {why}",
                     app.output[*output].name()
@@ -123,6 +123,7 @@ async fn undergo_faults(patience: &mut Patience<'_>, run: &dyn LiveRun) -> Resul
 /// Notes how far the application has got once it has nothing left to do, or else that it is stuck.
 async fn catch_up(app: &App, patience: &mut Patience<'_>, run: &dyn LiveRun) -> Result<()> {
     let (watcher, closing) = (patience.watcher, Instant::now());
+    let before = watcher.state.lock().tally.progress;
     loop {
         pause().await;
         let has_run_out = patience.has_run_out(false).await?;
@@ -134,7 +135,7 @@ async fn catch_up(app: &App, patience: &mut Patience<'_>, run: &dyn LiveRun) -> 
         let quiet = match missing {
             Missing::Nothing => QUIET,
             Missing::Earlier => app.recovers_within / 12,
-            Missing::Latest => app.recovers_within / 4,
+            Missing::Part | Missing::Latest => app.recovers_within / 4,
         };
         let obstacle = match run.no_backlog().await? {
             _ if stage == Stage::Closing => "the brokers had not taken its last inputs".into(),
@@ -146,6 +147,11 @@ async fn catch_up(app: &App, patience: &mut Patience<'_>, run: &dyn LiveRun) -> 
             Ok(()) => break,
         };
         if has_run_out && closing.elapsed() > app.recovers_within / 12 {
+            // Some applications commit only with a later record, and that loses nothing.
+            if missing == Missing::Nothing && stage == Stage::Closed && patience.progress > before {
+                run.warn(format!("all outputs were there, but {obstacle}"));
+                break;
+            }
             return give_up(&*patience.deadline, &obstacle, run).await;
         }
     }

@@ -16,6 +16,8 @@ pub(super) struct Tally {
     has_begun: BTreeMap<usize, bool>,
     /// For each input key, the offset after the last input that was acknowledged or committed.
     ends: BTreeMap<Key, Offset>,
+    /// The id of the last input.
+    last: Value,
     /// Counts the steps forward. A record that repeats another is none.
     pub(super) progress: u64,
 }
@@ -26,6 +28,8 @@ struct Total {
     seen: i128,
     /// The keys of the inputs that have not shown in it.
     keys: BTreeSet<Key>,
+    /// Whether it has grown since its last input.
+    has_grown: bool,
 }
 
 /// What of the application's work has not appeared.
@@ -34,18 +38,21 @@ pub(super) enum Missing {
     Nothing,
     /// Some, although later inputs of the same partitions have come through.
     Earlier,
-    /// That of some partition's last input, or a part of a total.
+    /// A part of a total that has grown since its last input.
+    Part,
+    /// That of the last input of some partition or total.
     Latest,
 }
 
 impl Tally {
     pub(super) fn new(outputs: Vec<Output>) -> Self {
         let (missing, totals, tails, has_begun, ends) = Default::default();
-        Self { outputs, missing, totals, tails, has_begun, ends, progress: 0 }
+        Self { outputs, missing, totals, tails, has_begun, ends, last: 0, progress: 0 }
     }
 
     /// Before the input is sent, since its outputs may come before its acknowledgement.
     pub(super) fn expect(&mut self, key: Key, Input(id, _, yields): &Input) {
+        self.last = *id;
         for (output, owed) in yields.iter().enumerate() {
             match owed {
                 Yield::Records(0) => continue,
@@ -54,6 +61,7 @@ impl Tally {
                     let total = self.totals.entry((output, name.clone())).or_default();
                     total.owed += i128::from(*amount);
                     total.keys.insert(key);
+                    total.has_grown = false;
                 }
             }
             self.has_begun.entry(output).or_default();
@@ -81,6 +89,18 @@ impl Tally {
         *known = end.max(*known);
     }
 
+    /// Why no input so far can have caused a record.
+    pub(super) fn misfit(&self, output: usize, content: &Content) -> Option<String> {
+        match content {
+            Content::Unreadable(why) => Some(why.clone()),
+            Content::Total(name, total) => (*total != 0
+                && !self.totals.contains_key(&(output, name.clone())))
+            .then(|| format!("it has a total of {name:.80?}, to which no input adds")),
+            Content::Of(id) | Content::PartOf(id, _) => (!(1..=self.last).contains(id))
+                .then(|| format!("a record names input {id}, and there is no such input")),
+        }
+    }
+
     /// Takes a record, and gives the input keys on which it shows progress.
     pub(super) fn saw(&mut self, output: usize, content: &Content) -> Vec<Key> {
         self.has_begun.insert(output, true);
@@ -89,7 +109,7 @@ impl Tally {
             && let Some(total) = self.totals.get_mut(&(output, name.clone()))
             && i128::from(*seen) > total.seen
         {
-            total.seen = (*seen).into();
+            (total.seen, total.has_grown) = ((*seen).into(), true);
             keys.extend(&total.keys);
             if total.seen >= total.owed {
                 total.keys.clear();
@@ -116,8 +136,10 @@ impl Tally {
     pub(super) fn missing(&self) -> Missing {
         let lacks_tail =
             self.tails.iter().any(|(&(output, _), &id)| self.missing.contains_key(&(output, id)));
-        match lacks_tail || self.totals.values().any(|it| it.seen < it.owed) {
+        let short = || self.totals.values().filter(|it| it.seen < it.owed);
+        match lacks_tail || short().any(|it| !it.has_grown) {
             true => Missing::Latest,
+            false if short().next().is_some() => Missing::Part,
             false if self.missing.is_empty() => Missing::Nothing,
             false => Missing::Earlier,
         }

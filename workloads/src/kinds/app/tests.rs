@@ -201,3 +201,15 @@ fn the_tally_tells_a_gap_from_a_backlog_and_takes_no_repeat_for_progress() {
     );
     assert_eq!((tally.progress, tally.ends()), (2, vec![(0, 3)]));
 }
+
+#[test]
+fn the_tally_knows_a_record_that_no_input_explains_and_a_total_that_has_stopped_short() {
+    let mut tally = Tally::new(vec![Output::default()]);
+    tally.expect(0, &Input(1, None, vec![Yield::Adds("a".into(), 2)]));
+    let total = |name: &str, total| Content::Total(name.into(), total);
+    let records = [total("a", 1), total("b", 0), total("\"a\"", 1), Content::Of(1), Content::Of(2)];
+    assert_eq!(records.map(|it| tally.misfit(0, &it).is_some()), [false, false, true, false, true]);
+    assert_eq!(tally.missing(), Missing::Latest);
+    tally.saw(0, &total("a", 1));
+    assert_eq!(tally.missing(), Missing::Part);
+}
