@@ -59,7 +59,7 @@ async fn a_client_may_block_for_as_long_as_a_fault_lasts() {
 async fn clients_that_never_write_are_not_given_the_time_to_recover() {
     let keys = stalling("log", 3).replace("recovery: 12s", "recovery: 30m");
     let began = tokio::time::Instant::now();
-    assert_says(&run(&keys, with(Bug::RefusesAll)).await, Status::Unknown, "never got to work");
+    assert_says(&run(&keys, with(Bug::RefusesAll)).await, Status::Unknown, "accepted no write");
     assert!(began.elapsed().as_secs() < 30 * 60, "{:?} on a paused clock", began.elapsed());
 }
 

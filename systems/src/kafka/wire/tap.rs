@@ -33,6 +33,7 @@ pub(super) struct TapLine {
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
+#[expect(clippy::large_enum_variant, reason = "nearly every event is a frame")]
 pub(super) enum TapEvent {
     Frame(Frame),
     /// A fault begins to look for its request. `fault` is its id in the history.
