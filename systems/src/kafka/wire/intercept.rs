@@ -1,6 +1,7 @@
 //! An armed fault: which requests it intercepts, and how far it has come.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rand::{Rng, SeedableRng};
@@ -11,6 +12,10 @@ use tokio_util::sync::CancellationToken;
 use super::control::{ApiFilter, Release, Rule, RuleStatus};
 use super::tap::{Frame, WireAction};
 
+/// How long a request waits for a write to be held. A commit can overtake the writes of the very
+/// records that it covers, and may be the last for which the client has anything new.
+const WAIT_FOR_WRITE: Duration = Duration::from_secs(1);
+
 pub(super) struct ArmedFault {
     pub(super) rule: Rule,
     /// The fault is over, so nothing waits for it any longer.
@@ -19,13 +24,13 @@ pub(super) struct ArmedFault {
     pub(super) killed: CancellationToken,
     /// Until then, it holds writes.
     writes_due: Instant,
+    has_held_a_write: CancellationToken,
     state: Mutex<State>,
 }
 
 struct State {
     status: RuleStatus,
     random: ChaCha8Rng,
-    has_held_a_write: bool,
     /// For the one request that it holds now.
     trigger: Option<Trigger>,
 }
@@ -60,11 +65,11 @@ impl ArmedFault {
         let state = Mutex::new(State {
             status: RuleStatus::default(),
             random,
-            has_held_a_write: false,
             trigger: None,
         });
-        let (over, killed) = Default::default();
-        Arc::new(Self { writes_due: Instant::now() + rule.hold_writes, rule, over, killed, state })
+        let (over, killed, has_held_a_write) = Default::default();
+        let writes_due = Instant::now() + rule.hold_writes;
+        Arc::new(Self { writes_due, has_held_a_write, rule, over, killed, state })
     }
 
     pub(super) fn status(&self) -> RuleStatus {
@@ -82,8 +87,16 @@ impl ArmedFault {
 
     /// Returns when a write may go on; or false, if its client was killed meanwhile.
     pub(super) async fn hold_write(&self) -> bool {
-        self.state.lock().has_held_a_write = true;
+        self.has_held_a_write.cancel();
         timeout_at(self.writes_due, self.await_kill()).await != Ok(true)
+    }
+
+    /// Delays a request that it would hit, if only it held a write.
+    pub(super) async fn await_write(&self, request: &Frame) {
+        if self.rule.filter.as_ref().is_none_or(|filter| filter.matches(request)) {
+            let due = self.writes_due.min(Instant::now() + WAIT_FOR_WRITE);
+            let _ = timeout_at(due, self.has_held_a_write.cancelled()).await;
+        }
     }
 
     /// The trigger of the held request, if this request matches it.
@@ -100,8 +113,8 @@ impl ArmedFault {
         if filter.as_ref().is_some_and(|filter| !filter.matches(request)) {
             return None;
         }
-        let State { status, random, has_held_a_write, trigger } = &mut *self.state.lock();
-        if self.holds_writes() && !*has_held_a_write {
+        let State { status, random, trigger } = &mut *self.state.lock();
+        if self.holds_writes() && !self.has_held_a_write.is_cancelled() {
             return None;
         }
         status.matched = status.matched.saturating_add(1);

@@ -95,6 +95,8 @@ async fn on_request(connection: &Connection<'_>, bytes: &Bytes) -> Result<(), Di
         }
         held.dismiss();
         forwarding = Forwarding::Released;
+    } else if let Some(armed) = proxy.holder_of_writes() {
+        armed.await_write(&request.frame).await;
     }
     let interception =
         if connection.is_closed() { None } else { proxy.intercept(request.key, &request.frame) };

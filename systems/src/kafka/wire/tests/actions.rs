@@ -199,3 +199,17 @@ async fn a_held_write_dies_with_a_client_that_commits_past_it() {
     rig.command(ProxyCommand::Killed { fault: 0, node: "c1".into() }).await;
     assert!(leader.broker.rest().await.is_empty());
 }
+
+#[tokio::test]
+async fn a_commit_that_overtakes_its_write_is_hit_all_the_same() {
+    let rig =
+        Rig::armed(Rule { hold_writes: Duration::from_hours(1), ..rule(KillClient, "commit") })
+            .await;
+    let (mut leader, mut coordinator) = (rig.connect("n1"), rig.connect("n2"));
+    coordinator.client.send(&offset_commit(1).request).await;
+    assert!(coordinator.broker.is_silent().await);
+    leader.client.send(&produce(2).request).await;
+    coordinator.broker.expect(&offset_commit(1).request).await;
+    coordinator.broker.send(&offset_commit(1).response).await;
+    assert_eq!(rig.status().await.victim.unwrap(), "c1");
+}
