@@ -2,7 +2,7 @@
 
 SUITE ?= suites/quick.yaml
 
-.PHONY: run test bench bench-checker bench-cost dist lint build compiler engine stop-engine
+.PHONY: run test bench bench-checker bench-cost bench-hooks dist lint build compiler engine stop-engine
 .NOTPARALLEL:
 
 run: engine build
@@ -18,13 +18,16 @@ test: engine compiler
 	cargo test --locked --workspace --no-fail-fast -- --include-ignored --test-threads 1 \
 		$(if $(HISTORIES),,--skip public_histories::)
 
-bench: bench-checker bench-cost
+bench: bench-checker bench-cost bench-hooks
 
 bench-checker: compiler
 	scripts/bench-checker
 
 bench-cost: engine compiler
 	cargo run --locked --release --example cost
+
+bench-hooks: engine build
+	scripts/bench-hooks
 
 dist: build
 	@scripts/dist

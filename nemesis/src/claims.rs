@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::sync::SetOnce;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -21,10 +22,13 @@ impl Claim {
     pub const CLOCK: Self = Self("clock");
 }
 
-/// What the runner and a fault tell each other. Each is cancelled once, when it becomes true.
+/// What the runner and a fault tell each other. Each is cancelled or set once, when it becomes true.
 #[derive(Clone, Default)]
 pub(crate) struct Signals {
     pub(crate) injected: CancellationToken,
+    /// The only target that it hits, if it strikes the first.
+    pub(crate) struck: Arc<SetOnce<NodeName>>,
+    pub(crate) took_effect: Arc<SetOnce<bool>>,
     /// The fault is to end now.
     pub(crate) release: CancellationToken,
     /// It only waits for its nodes to be ready.

@@ -63,6 +63,12 @@ pub trait Fault: Send + Sync {
         true
     }
 
+    /// Whether it watches all its targets, and hits only the one that it gives to [`Hit::strike`].
+    #[doc(hidden)]
+    fn strikes_first(&self) -> bool {
+        false
+    }
+
     /// What its targets must be given before they first start.
     fn needs(&self) -> Needs {
         Needs::default()

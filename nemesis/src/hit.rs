@@ -204,6 +204,24 @@ impl Hit {
         self.lease.seize(node)
     }
 
+    /// Names the one target that the fault hits, for the history and for later steps.
+    #[doc(hidden)]
+    pub fn strike(&self, node: &NodeName) {
+        self.lease.signals.struck.set(node.clone()).expect("a fault strikes once");
+    }
+
+    /// Lets a script go on to its next step, though `inject` has not returned.
+    #[doc(hidden)]
+    pub fn let_script_go_on(&self) {
+        self.lease.signals.injected.cancel();
+    }
+
+    /// Returns once a script has healed the fault, or all faults end early.
+    #[doc(hidden)]
+    pub async fn ended(&self) {
+        self.stop.run_until_cancelled(self.lease.signals.release.cancelled()).await;
+    }
+
     /// Whether another fault has been active at any time since this one began. If so, a cluster
     /// that does not answer is no error.
     pub fn disturbed(&self) -> bool {

@@ -1,7 +1,9 @@
 //! What is known of a run's faults before the cluster starts. One seed gives one plan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+
+use serde_json::Value;
 
 use crate::cluster::{Needs, NodeKind, NodeName};
 use crate::fault::Fault;
@@ -10,7 +12,7 @@ use crate::registry::Registry;
 use crate::scheduler::Scheduler;
 use crate::schedulers;
 use crate::spec::{Request, Setting, SpecError, Under};
-use crate::step::{Action, FaultStep, Injection, Step, injections};
+use crate::step::{Condition, FaultStep, Injection, Step, conditions, injections};
 
 /// Which faults will come, when and on whom.
 #[derive(Clone, Debug)]
@@ -68,6 +70,10 @@ impl Plan {
     pub fn warnings(&self) -> Vec<String> {
         let Setting { roster, timing, .. } = &self.setting;
         let mut warnings = self.warnings.clone();
+        // Such a script's lengths are only guesses, and a short fault may be just what it needs.
+        if self.follows_events() {
+            return warnings;
+        }
         for Injection { spec, expected_length, .. } in injections(&self.steps) {
             // The cluster's time-outs say nothing of when a client is missed.
             let mut servers = roster.iter().filter(|node| node.kind != NodeKind::Client);
@@ -93,7 +99,29 @@ impl Plan {
 
     /// Whether its faults' times and lengths depend on what the cluster does.
     pub fn has_conditions(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step.action, Action::Wait(_)))
+        conditions(&self.steps).next().is_some() || self.follows_events()
+    }
+
+    /// Whether it is a script whose steps follow events that no fixed time can stand in for.
+    pub fn follows_events(&self) -> bool {
+        let is_script = self.request.script.as_array().is_some_and(|it| !it.is_empty());
+        conditions(&self.steps).any(|it| !matches!(it, Condition::Replicas(..)))
+            || (is_script && injections(&self.steps).any(|it| it.spec.fault().strikes_first()))
+    }
+
+    /// Its script with only the faults of these ids, and with every random choice fixed. That is no
+    /// legal script if a step that stays is aimed at one that goes.
+    pub fn script_with_only(&self, ids: &[u32]) -> Vec<Value> {
+        let gone = injections(&self.steps).filter(|it| !ids.contains(&it.id));
+        let gone: Vec<_> = gone.filter_map(|it| it.name.as_ref()).collect();
+        let written = self.request.script.as_array().into_iter().flatten();
+        written.zip(&self.steps).map(|(written, step)| step.rewrite(written, ids, &gone)).collect()
+    }
+
+    /// Every node that a fault of this kind may hit.
+    pub fn candidates(&self, kind: &str) -> BTreeSet<NodeName> {
+        let specs = injections(&self.steps).map(|it| &it.spec).filter(|it| it.kind.name == kind);
+        specs.flat_map(|it| it.candidates.clone()).collect()
     }
 
     /// The first fault of each kind, by the kind's name.

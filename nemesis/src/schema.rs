@@ -51,10 +51,16 @@ pub struct StepKeys {
     /// Undoes the faults of these names, or `all`.
     #[schemars(extend("type" = ["string", "array"]))]
     heal: Value,
-    /// A time, or `in-sync`, `leader` or `new-leader`.
+    /// A time, or `in-sync`, `leader`, `new-leader`, `effect` or `log`.
     wait: String,
     /// How many replicas `wait: in-sync` waits for.
     size: Option<usize>,
+    /// The named fault that `wait: effect` waits for.
+    of: Option<String>,
+    /// The regular expression that `wait: log` waits for.
+    pattern: Option<String>,
+    /// How many lines `wait: log` waits for.
+    count: Option<NonZeroU32>,
     /// When a wait gives up.
     limit: Option<Time>,
 }

@@ -133,6 +133,10 @@ impl Fields {
         self.rest.shift_remove(key).map_or(Ok(None), |value| parse(&value)).under(key)
     }
 
+    pub(crate) fn require<T: DeserializeOwned>(&mut self, key: &str) -> Result<T, SpecError> {
+        self.take(key)?.ok_or_else(|| SpecError::new(format!("missing field `{key}`")))
+    }
+
     pub(crate) fn take_time(&mut self, key: &str) -> Result<Option<Duration>, SpecError> {
         Ok(self.take(key)?.map(|Time(time)| time))
     }

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rand::Rng;
+use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use shakedown_checker::event::Key;
 
 use crate::cluster::NodeName;
 use crate::fault::Length;
 use crate::fault_spec::FaultSpec;
+use crate::spec::format_time;
 use crate::target::{Aim, Names, Target};
 
 /// One thing for the nemesis to do, and when.
@@ -89,16 +91,34 @@ pub(crate) struct Wait {
     pub(crate) id: u32,
     pub(crate) label: String,
     pub(crate) condition: Condition,
-    /// `None` for every key.
-    pub(crate) key: Option<Key>,
     pub(crate) limit: Duration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) enum Condition {
+    /// Of this key, or of all.
+    Replicas(Replicas, Option<Key>),
+    /// The fault with this id has taken effect.
+    Effect(u32),
+    Log(LogLine),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Replicas {
     InSync(usize),
     Leader,
     NewLeader,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct LogLine {
+    pub(crate) pattern: Regex,
+    /// Whose logs to read. It has only names.
+    pub(crate) target: Target,
+    /// How many lines must match.
+    pub(crate) count: u32,
+    /// Later steps know the node that logged the last of them by this name.
+    pub(crate) name: Option<String>,
 }
 
 impl Step {
@@ -109,11 +129,46 @@ impl Step {
             Action::Heal(..) | Action::Sleep(_) => None,
         }
     }
+
+    /// The step as it is `written` in a script, for one that has only the faults with these ids.
+    /// `gone` are the names of the others. A step that goes leaves its delay.
+    pub(crate) fn rewrite(&self, written: &Value, ids: &[u32], gone: &[&String]) -> Value {
+        let mut step =
+            if written.is_string() { json!({ "kind": written }) } else { written.clone() };
+        match &self.action {
+            Action::Inject(it) if ids.contains(&it.id) => {
+                (step["target"], step["seed"]) = (json!(it.aim.target), json!(it.seed));
+                step["label"] = json!(it.spec.label);
+                if let Some(from) = &it.aim.from {
+                    step["from"] = json!(from);
+                }
+            }
+            Action::Heal(_, names) => {
+                step["heal"] = names.iter().filter(|it| !gone.contains(it)).cloned().collect();
+            }
+            Action::Wait(Wait { condition: Condition::Effect(id), .. }) if ids.contains(id) => {}
+            Action::Inject(_) | Action::Wait(Wait { condition: Condition::Effect(_), .. }) => {
+                step = match self.when {
+                    When::At(time) => json!({ "at": format_time(time), "wait": "0s" }),
+                    When::After(time) => json!({ "wait": format_time(time) }),
+                };
+            }
+            Action::Wait(_) | Action::Sleep(_) => {}
+        }
+        step
+    }
 }
 
 pub(crate) fn injections(steps: &[Step]) -> impl Iterator<Item = &Injection> {
     steps.iter().filter_map(|step| match &step.action {
         Action::Inject(injection) => Some(&**injection),
+        _ => None,
+    })
+}
+
+pub(crate) fn conditions(steps: &[Step]) -> impl Iterator<Item = &Condition> {
+    steps.iter().filter_map(|step| match &step.action {
+        Action::Wait(wait) => Some(&wait.condition),
         _ => None,
     })
 }

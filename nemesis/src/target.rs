@@ -152,11 +152,13 @@ pub(crate) struct Names<'a> {
     pub(crate) setting: &'a Setting,
     /// The named steps so far, with their targets.
     pub(crate) steps: BTreeMap<String, Target>,
+    /// Those of them that come to stand for just one of their targets.
+    pub(crate) narrowed: BTreeSet<String>,
 }
 
 impl<'a> Names<'a> {
     pub(crate) fn new(setting: &'a Setting) -> Self {
-        Self { setting, steps: BTreeMap::new() }
+        Self { setting, steps: BTreeMap::new(), narrowed: BTreeSet::new() }
     }
 
     /// Every word that is a target here.
@@ -191,6 +193,7 @@ impl<'a> Names<'a> {
             Target::Role(Role::Controller) => (self.pool(Some("servers"))?, 1),
             Target::Role(_) => (self.pool(None)?, 1),
             Target::Named(name) => match self.steps.get(name) {
+                Some(target) if self.narrowed.contains(name) => (self.reach(target)?.candidates, 1),
                 Some(target) => return self.reach(target),
                 None => return self.reach(&Target::Share(Share::All, Some(name.clone()))),
             },

@@ -31,7 +31,7 @@ pub use measure::{
     Circumstance, Coverage, FaultWindow, Faults, Latency, Measures, Recovery, Work, WorkMeasures,
 };
 pub use policy::{Budgets, Waiver};
-pub use record::{GivenProperty, PlannedRun, RunInfo, Status, SuiteRecord, Table};
+pub use record::{GivenProperty, PlannedRun, RunInfo, Sighting, Status, SuiteRecord, Table};
 pub use report::{CheckError, check_path, finish_run, rebuild, suite_summary, write_suite};
 pub use retention::{Pruned, prune};
 pub use run::RunResult;

@@ -77,6 +77,12 @@ pub struct RunInfo {
     pub expect: Vec<String>,
     /// The forbidden anomalies that may occur.
     pub tolerate: Vec<String>,
+    /// The known bug that the test is about. What it expects counts only with that bug's signature.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bug: Option<String>,
+    /// The known bugs whose signatures are in its logs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sightings: Vec<Sighting>,
     /// The limits that the gate holds it to.
     #[serde(default, skip_serializing_if = "Budgets::is_empty")]
     pub budgets: Budgets,
@@ -88,6 +94,32 @@ pub struct RunInfo {
     pub interrupted: bool,
     /// Repeats the run.
     pub command: String,
+}
+
+/// A known bug's signature in a node's log. By itself it proves no harm.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sighting {
+    /// The bug's name.
+    pub bug: String,
+    /// What goes wrong, in one clause.
+    pub about: String,
+    /// The first release of each series that has the fix.
+    pub fixed: Vec<String>,
+    /// The anomalies that it can cause.
+    pub anomalies: Vec<String>,
+    pub node: String,
+    /// The signature's last line, as it was logged.
+    pub line: String,
+}
+
+impl Sighting {
+    /// Which releases fix the bug, as a sentence.
+    pub fn cure(&self) -> String {
+        match self.fixed.is_empty() {
+            true => "No release is known to fix it.".into(),
+            false => format!("It is fixed in {}.", crate::text::list(&self.fixed)),
+        }
+    }
 }
 
 /// A property that the user gave.

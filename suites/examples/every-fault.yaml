@@ -29,6 +29,7 @@ tests:
       - zombie
       - { kind: upgrade, target: one, to: { config: { num.io.threads: 4 } } }
       - { kind: wire, api: Produce }
+      - { kind: hold, hook: leader-appended }
 
   # These need a cluster of another shape.
   - name: operators

@@ -131,6 +131,15 @@ impl Payload {
         }
     }
 
+    pub fn attached(&self) -> Option<&Attached> {
+        self.server()?.attached.as_ref()
+    }
+
+    /// Every image that it needs, but for Shakedown's own.
+    pub fn images(&self) -> impl Iterator<Item = &Image> {
+        self.program().map(|it| &it.image).into_iter().chain(self.attached().map(|it| &*it.image))
+    }
+
     /// Its program, unless that is Shakedown's own.
     pub fn program(&self) -> Option<&Program> {
         match self {
@@ -155,6 +164,7 @@ pub struct Server {
     pub restarts: bool,
     /// The signal that asks it to shut down, if not SIGTERM.
     pub stop_signal: Option<String>,
+    pub attached: Option<Attached>,
 }
 
 impl Server {
@@ -164,8 +174,8 @@ impl Server {
     }
 
     pub(crate) fn ready_when(program: Program, ready: Ready) -> Self {
-        let (set_up, waits, is_deferred, restarts, stop_signal) = Default::default();
-        Self { program, ready, set_up, waits, is_deferred, restarts, stop_signal }
+        let (set_up, waits, is_deferred, restarts, stop_signal, attached) = Default::default();
+        Self { program, ready, set_up, waits, is_deferred, restarts, stop_signal, attached }
     }
 
     pub(crate) fn templates(&mut self) -> impl Iterator<Item = &mut String> {
@@ -177,6 +187,15 @@ impl Server {
         let others = self.set_up.iter_mut().chain(check).flat_map(|it| &mut it.words);
         command.iter_mut().chain(env.values_mut()).chain(files.values_mut()).chain(others)
     }
+}
+
+/// A node's own copy of a folder from another image. Its server and its agent share it, and it
+/// outlasts the server's container.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Attached {
+    pub image: Box<Image>,
+    /// The folder's absolute path, there and here.
+    pub path: &'static str,
 }
 
 /// A process in a container.

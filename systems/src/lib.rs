@@ -7,6 +7,7 @@
 mod common;
 mod described;
 pub mod description;
+pub mod hooks;
 mod kafka;
 mod nats;
 pub mod probe;
@@ -18,6 +19,7 @@ use std::{io, path::Path};
 
 use shakedown_checker::traffic::Traffic;
 
+pub use common::Release;
 pub use described::{
     AppNodes, CUSTOM, CUSTOM_SUMMARY, ClientKeys, Keys as CustomKeys, ProgramKeys, custom,
     own_client, protocols,

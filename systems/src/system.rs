@@ -16,6 +16,7 @@ use shakedown_workloads::{Kind, StreamShape, Workload};
 use smart_default::SmartDefault;
 
 use crate::description::{Description, Program};
+use crate::hooks::Hooks;
 use crate::probe::Probe;
 use crate::settings::Settings;
 
@@ -152,6 +153,8 @@ pub struct System {
     pub timing: Timing,
     /// The roles that faults can aim at, under this workload.
     pub roles: Vec<Role>,
+    /// The places at which its servers can be held.
+    pub hooks: Hooks,
     /// Where its settings do not even promise the test's guarantee.
     pub warnings: Vec<String>,
     /// The properties that its servers and clients are given.

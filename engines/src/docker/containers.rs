@@ -95,6 +95,11 @@ impl RunId {
         needs.clock.then(|| self.mount(volume, Needs::CLOCK_FOLDER))
     }
 
+    fn attached_mount(&self, spec: &NodeSpec) -> Option<Mount> {
+        let volume = format!("{}.attached", self.payload(&spec.node.name));
+        Some(self.mount(volume, spec.payload.attached()?.path))
+    }
+
     /// A container whose standard input closes when the controller drops its end.
     fn with_stdin(&self, part: Part, image: &str, command: Vec<String>) -> ContainerCreateBody {
         ContainerCreateBody {
@@ -144,14 +149,25 @@ pub(super) fn lease(run: &RunId, image: &str) -> ContainerCreateBody {
     }
 }
 
+/// Never runs: the engine fills the attached folder from its image when it makes it.
+pub(super) fn filler(run: &RunId, image: &str, spec: &NodeSpec) -> ContainerCreateBody {
+    let mounts = run.attached_mount(spec).into_iter().collect();
+    ContainerCreateBody {
+        host_config: Some(confined("none".to_owned(), &[], mounts)),
+        ..run.container(Part::Payload, image, strings(&["true"]))
+    }
+}
+
 pub(super) fn agent(
     run: &RunId,
     image: &str,
-    node: &Node,
+    spec: &NodeSpec,
     needs: Needs,
     hosts: &[(NodeName, Ipv4Addr)],
 ) -> ContainerCreateBody {
+    let node = &spec.node;
     let mut mounts = vec![run.program_mount(false)];
+    mounts.extend(run.attached_mount(spec));
     mounts.extend(run.clock_mount(node, needs));
     // An agent mounts a disk of its own by itself, so that it can also unmount it.
     mounts.extend(run.data_mount(node).filter(|_| needs.disk_mib.is_none()));
@@ -203,7 +219,8 @@ pub(super) fn payload(
             if needs.clock {
                 env.get_or_insert_default().extend(clock_variables());
             }
-            let mounts = vec![run.data_mount(node), run.clock_mount(node, needs)];
+            let mounts =
+                vec![run.data_mount(node), run.clock_mount(node, needs), run.attached_mount(spec)];
             let container = run.container(Part::Payload, image, program.command.clone());
             (container, &SERVER_CAPABILITIES, mounts)
         }

@@ -81,8 +81,12 @@ impl DockerCluster {
         let node = &spec.node;
         let needs = self.needs(&node.name);
 
+        if let Some(attached) = spec.payload.attached() {
+            let filler = containers::filler(run, self.image(&attached.image)?, spec);
+            self.make(&format!("{}.filler", run.payload(&node.name)), filler).await?;
+        }
         let agent = run.agent(&node.name);
-        self.make(&agent, containers::agent(run, self.agent_image()?, node, needs, hosts)).await?;
+        self.make(&agent, containers::agent(run, self.agent_image()?, spec, needs, hosts)).await?;
         self.start_attached(&agent).await?;
         if let Some(mib) = needs.disk_mib {
             engine.create_disk(run, node, mib).await?;

@@ -32,6 +32,9 @@ pub(super) enum Command {
     /// Run a suite of tests against real clusters
     #[command(after_help = examples(["run quick", "run known-bad --test all-power --repeat 5", "run nightly --for 5h --shard 1/4"]))]
     Run(Run),
+    /// Say which known bugs bite a suite's version, build and settings
+    #[command(after_help = examples(["bugs shakedown.yaml", "bugs --set system.version=3.9.0"]))]
+    Bugs(Bugs),
     /// Check a history or a stored run. Needs no Docker
     #[command(after_help = examples(["check history.edn", "check history.jsonl --guarantee at-least-once --report out"]))]
     Check(Check),
@@ -102,6 +105,23 @@ pub(super) struct Run {
     pub(super) common: Common,
 }
 
+#[derive(Args)]
+pub(super) struct Bugs {
+    /// The suite whose `system` to try them on [default: the default Kafka]
+    pub(super) suite: Option<PathBuf>,
+    /// The test to take it from [default: the first]
+    #[arg(long, value_name = "NAME")]
+    pub(super) test: Option<String>,
+    /// Try only this bug
+    #[arg(long = "bug", value_name = "NAME")]
+    pub(super) bugs: Vec<String>,
+    /// Run a bug's script up to this often
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u32).range(1..=100))]
+    pub(super) tries: u32,
+    #[command(flatten)]
+    pub(super) common: Common,
+}
+
 /// The flags of every command that runs a series of tests.
 #[derive(Args)]
 pub(super) struct Common {
@@ -117,7 +137,7 @@ pub(super) struct Common {
     /// Check the suite and print the plan. Needs no Docker
     #[arg(long)]
     pub(super) dry_run: bool,
-    /// Print suite.json in place of the summaries
+    /// Print JSON in place of the summaries
     #[arg(long)]
     pub(super) json: bool,
 }
@@ -235,6 +255,8 @@ pub(super) struct Try {
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Listing {
     Faults,
+    /// The places at which the fault `hold` can stop a thread
+    Hooks,
     Workloads,
     Systems,
     /// The JSON Schema of a suite, for editors

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use shakedown_checker::event::Model;
 use shakedown_nemesis::{FaultKind, Registry};
 use shakedown_reports::Status;
-use shakedown_systems::{CUSTOM, CUSTOM_SUMMARY, SYSTEMS, Setup, SystemKind};
+use shakedown_systems::{CUSTOM, CUSTOM_SUMMARY, SYSTEMS, Setup, System, SystemKind};
 use shakedown_workloads::{Kind, Workload};
 use strum::IntoEnumIterator;
 
@@ -23,6 +23,7 @@ pub(super) fn list(what: Listing, faults: &Registry) -> Status {
             }
             print("\nEvery fault also takes `target`, `key`, `duration` and `weight`.");
         }
+        Listing::Hooks => SYSTEMS.iter().for_each(hooks),
         Listing::Workloads => Kind::iter().for_each(|kind| row(&kind.to_string(), kind.summary())),
         Listing::Systems => {
             SYSTEMS.iter().for_each(|it| system(it, faults));
@@ -35,12 +36,25 @@ pub(super) fn list(what: Listing, faults: &Registry) -> Status {
 }
 
 /// What a system has when a suite changes nothing.
+fn by_default(kind: &SystemKind, workload: Kind) -> System {
+    (kind.configure)(&Setup::new(&serde_json::json!({}), &Workload::of(workload)))
+        .expect("a system's defaults work")
+}
+
+fn hooks(kind: &SystemKind) {
+    let System { hooks, version, .. } = by_default(kind, kind.workloads[0]);
+    if !hooks.known.is_empty() {
+        print(format!("In {} {version}:", kind.name));
+    }
+    for (name, hook) in &hooks.known {
+        let facts = hook.facts.keys().join(", ");
+        let facts = if facts.is_empty() { facts } else { format!(" (where: {facts})") };
+        print(format!("{name:22} {}{facts}", hook.about));
+    }
+}
+
 fn system(kind: &SystemKind, faults: &Registry) {
-    let configure = |&workload: &Kind| {
-        (kind.configure)(&Setup::new(&serde_json::json!({}), &Workload::of(workload)))
-            .expect("a system's defaults work")
-    };
-    let systems: Vec<_> = kind.workloads.iter().map(configure).collect();
+    let systems: Vec<_> = kind.workloads.iter().map(|&it| by_default(kind, it)).collect();
     let promise = |workload: &Kind| match workload.model() {
         Model::Register => format!("{workload} (linearizable)"),
         _ => format!("{workload} ({})", workload.guarantee()),

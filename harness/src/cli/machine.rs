@@ -1,6 +1,6 @@
 //! The commands that prepare, check and clean the machine's engine.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use shakedown_engines::{Check, ENGINES, connect, try_faults};
 use shakedown_nemesis::Registry;
@@ -11,10 +11,7 @@ use crate::run::Progress;
 use crate::suite::{Suite, Test};
 
 pub(super) async fn images(suite: Option<PathBuf>, faults: &Registry) -> CommandResult {
-    let suite = match suite {
-        Some(path) => Suite::load(&path, &[], faults)?,
-        None => Suite::from_yaml(Path::new("default"), "tests: [{ name: default }]", &[], faults)?,
-    };
+    let suite = Suite::load_or_default(suite.as_deref(), &[], &[], faults)?;
     let nodes: Vec<_> = suite.tests.iter().flat_map(Test::all_specs).collect();
     let progress = Progress::new();
     let say = |line: &str| progress.say(line);

@@ -1,6 +1,7 @@
 //! From arguments to an exit code.
 
 mod args;
+mod bugs;
 mod check_client;
 mod init;
 mod internal;
@@ -32,6 +33,7 @@ pub fn main_with(faults: Registry) -> ExitCode {
     let context = &Context { faults, stop: CancellationToken::new() };
     let result = match parse_arguments() {
         Command::Run(args) => context.block_on(running::run(&args, context)),
+        Command::Bugs(args) => context.block_on(bugs::bugs(&args, context)),
         Command::Replay(args) => context.block_on(running::replay(&args, context)),
         Command::Shrink(args) => context.block_on(running::shrink(&args, context)),
         Command::Try(args) => context.block_on(running::try_fault(&args, context)),

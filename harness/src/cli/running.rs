@@ -130,7 +130,7 @@ async fn run_series(
     Ok((record.status.unwrap_or(Status::Error), ran))
 }
 
-async fn runner(keep: bool, context: &Context) -> anyhow::Result<Runner> {
+pub(super) async fn runner(keep: bool, context: &Context) -> anyhow::Result<Runner> {
     let engine = shakedown_engines::connect().await?;
     Ok(Runner { engine, progress: Progress::new(), interrupt: context.stop.clone(), keep })
 }
@@ -141,7 +141,7 @@ fn given_line(GivenProperty { section, name, value, treatment, reason }: &GivenP
     format!("{treatment:>11}  {section} {}{value}{reason}", name.escape_debug())
 }
 
-fn print_plan(series: &Series, as_json: bool) -> anyhow::Result<()> {
+pub(super) fn print_plan(series: &Series, as_json: bool) -> anyhow::Result<()> {
     let (mut runs, mut shown) = (Vec::<Value>::new(), Vec::new());
     let planned = series.runs().take(series.planned_count());
     for (test, run) in planned.filter(|(_, run)| run.shard == series.shard.number) {

@@ -31,6 +31,7 @@ pub(crate) struct OriginalRun {
 /// One fault of a stored run.
 #[derive(Clone, Debug)]
 struct StartedFault {
+    id: u32,
     /// A script step that does the same, at the time at which it really started.
     step: FaultStep,
     /// When it started and when it was healed, in the history's time.
@@ -107,7 +108,7 @@ fn as_they_happened(
             if let (true, Some(end), Some(duration)) = (has_conditions, end, &mut step.duration) {
                 *duration = whole_millis(end.saturating_sub(start));
             }
-            Some(StartedFault { step, span_ns: start..end.unwrap_or(u64::MAX) })
+            Some(StartedFault { id, step, span_ns: start..end.unwrap_or(u64::MAX) })
         })
         .collect();
     faults.sort_by_key(|it| it.span_ns.start);

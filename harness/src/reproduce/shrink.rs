@@ -89,8 +89,19 @@ impl OriginalRun {
         alone.chain([active.clone()]).filter(|it| !it.is_empty()).collect()
     }
 
-    /// The test with only these faults, and with the long quiet times between them cut out.
-    fn with_only(&self, subset: &Subset) -> Result<Test> {
+    /// The test with only these faults; `None` if one of them cannot do without another.
+    fn with_only(&self, subset: &Subset) -> Result<Option<Test>> {
+        let test = self.test();
+        let plan = test.plan(test.seed.unwrap_or_default())?;
+        if !plan.follows_events() {
+            return self.at_fixed_times(subset).map(Some);
+        }
+        let ids: Vec<_> = subset.iter().map(|&at| self.faults[at].id).collect();
+        Ok(test.scripted(&plan.script_with_only(&ids), test.duration).ok())
+    }
+
+    /// The long quiet times between the faults are cut out.
+    fn at_fixed_times(&self, subset: &Subset) -> Result<Test> {
         let (mut steps, mut busy_until, mut cut) = (Vec::new(), Duration::ZERO, Duration::ZERO);
         for step in subset.iter().map(|&at| &self.faults[at].step) {
             cut += step.at.saturating_sub(busy_until + QUIET);
@@ -120,7 +131,8 @@ impl Trials<'_> {
 
     /// Runs a subset up to `most` times, or until it has given the anomaly `enough` times.
     async fn score(&mut self, subset: &Subset, most: u32, enough: u32) -> Result<Score> {
-        let (test, mut score) = (self.original.with_only(subset)?, Score::default());
+        let mut score = Score::default();
+        let Some(test) = self.original.with_only(subset)? else { return Ok(score) };
         while score.runs < most && score.hits < enough && !self.is_over() {
             self.count += 1;
             let (count, of) = (subset.len(), self.original.faults.len());
@@ -179,8 +191,7 @@ pub(crate) async fn shrink(
         is_minimal,
         suite: None,
     };
-    if shrunk.score.hits > 0 {
-        let test = original.with_only(search.best())?;
+    if let Some(test) = original.with_only(search.best())?.filter(|_| shrunk.score.hits > 0) {
         let mut keys = test.resolved(test.seed.unwrap_or_default());
         keys["description"] = json!(shrunk.finding());
         let path = folder.join("shrunk.yaml");

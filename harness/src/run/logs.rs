@@ -86,14 +86,14 @@ pub(super) fn last_words(tail: &str) -> String {
 }
 
 /// A line without the engine's timestamp.
-fn unstamped(line: &str) -> &str {
+pub(crate) fn unstamped(line: &str) -> &str {
     match line.split_once(' ') {
         Some((stamp, rest)) if stamp.parse::<jiff::Timestamp>().is_ok() => rest,
         _ => line,
     }
 }
 
-fn quote(line: &str) -> String {
+pub(crate) fn quote(line: &str) -> String {
     line.trim_end().chars().take(MAX_QUOTED_CHARS).collect()
 }
 

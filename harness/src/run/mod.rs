@@ -34,8 +34,10 @@ use shakedown_systems::read_traffic;
 use shakedown_workloads::{Clients, Stream, Unsettled};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use logs::{quote, unstamped};
 pub(crate) use progress::Progress;
 
+use crate::bugs;
 use crate::suite::{self, Test};
 use live::Live;
 use recorder::Recorder;
@@ -92,7 +94,9 @@ impl Runner {
             let earlier = run.info.error.take().map(|it| it + "; then ").unwrap_or_default();
             run.info.error = Some(format!("{earlier}{error:#}"));
         }
-        logs::hide_secrets(&folder.join(LOGS_FOLDER), test).context("cannot read the logs")?;
+        let logs = folder.join(LOGS_FOLDER);
+        let sightings = logs::hide_secrets(&logs, test).and_then(|()| bugs::sightings(test, &logs));
+        run.info.sightings = sightings.context("cannot read the logs")?;
         self.progress.doing("checking the history");
         run.info.seconds = began.elapsed().as_secs_f64();
         let result = finish_run(folder, run.info, read_traffic);
@@ -150,8 +154,9 @@ impl Runner {
         run.info.error = ending.err().map(|error| format!("{error:#}"));
 
         let has_passed = || {
-            finish_run(run.folder, run.info.clone(), read_traffic)
-                .is_ok_and(|it| it.status == Status::Passed)
+            let sightings = bugs::sightings(run.test, &run.folder.join(LOGS_FOLDER));
+            let info = RunInfo { sightings: sightings.unwrap_or_default(), ..run.info.clone() };
+            finish_run(run.folder, info, read_traffic).is_ok_and(|it| it.status == Status::Passed)
         };
         if self.keep && !run.info.interrupted && !has_passed() {
             cluster.keep(&run.folder.join("data")).await.map(|hint| say(&hint))
@@ -190,6 +195,10 @@ impl Run<'_> {
                 Err(error) if error.is::<Unsettled>() => return Ok(()),
                 joined => joined?.0,
             };
+            // A test of a bug has its answer, and each later wait would only run out in turn.
+            if self.test.bug.is_some() && recorder.has_stalled() {
+                return Ok(());
+            }
             let compares_replicas = self.test.system.compares_replicas
                 && !faults.disabled.contains(&Check::CompareReplicas);
             end::end(live, self.test, compares_replicas).await
@@ -296,6 +305,7 @@ fn describe(test: &Test, plan: &Plan, origin: RunInfo) -> RunInfo {
         client: test.client_name(),
         expect: test.expect.iter().map(ToString::to_string).collect(),
         tolerate: test.tolerate.iter().map(ToString::to_string).collect(),
+        bug: test.bug.as_ref().map(|_| test.name.clone()),
         budgets: test.budgets.clone(),
         warnings: test.warnings(plan),
         ..origin

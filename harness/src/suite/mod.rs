@@ -2,6 +2,7 @@
 
 mod app;
 mod entry;
+mod hooks;
 mod include;
 mod matrix;
 mod name;
@@ -35,6 +36,7 @@ pub(crate) use settings::{given, record_settings};
 pub(crate) use source::SuiteError;
 pub(crate) use system::{AUDITOR, FEEDER, PROBE};
 pub(crate) use test::Test;
+pub(crate) use tree::merge;
 pub(crate) use yaml::to_text;
 
 use entry::Entry;
@@ -76,7 +78,37 @@ pub(crate) fn schema() -> schemars::Schema {
     schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<File>()
 }
 
+/// The keys of each test of a shipped suite, over its defaults, but not checked.
+pub(crate) fn shipped_tests(name: &str) -> Vec<Map<String, Value>> {
+    let (_, text) = source::SHIPPED.iter().find(|it| it.0 == name).expect("it is shipped");
+    let root = Source::new(Path::new(name), text).expect("shipped suites are tested").document.root;
+    let over_defaults = |own| {
+        let mut tree = root["defaults"].clone();
+        tree::merge(&mut tree, own);
+        tree.as_object().cloned()
+    };
+    root["tests"].as_array().into_iter().flatten().filter_map(over_defaults).collect()
+}
+
 impl Suite {
+    /// The suite at `path`, or else one test with the default system.
+    pub(crate) fn load_or_default(
+        path: Option<&Path>,
+        chosen: &[String],
+        overrides: &[Override],
+        faults: &Registry,
+    ) -> Result<Self, SuiteError> {
+        match path {
+            Some(path) => Self::load_for(path, chosen, overrides, faults),
+            None => Self::from_yaml(
+                Path::new("default"),
+                "tests: [{ name: default }]",
+                overrides,
+                faults,
+            ),
+        }
+    }
+
     /// Reads a suite, the shipped one of that name, or a stored run's `test.yaml` as a suite of one.
     pub(crate) fn load(
         path: &Path,

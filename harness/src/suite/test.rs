@@ -16,10 +16,12 @@ use shakedown_nemesis::{
 };
 use shakedown_reports::Budgets;
 use shakedown_systems::description::NodeSpec;
+use shakedown_systems::hooks::Hook;
 use shakedown_systems::{SYSTEMS, Setup, System, SystemKind};
 use shakedown_workloads::{Client, Layout, Workload};
 
-use super::{app, name, schema, system, tree};
+use super::{app, hooks, name, schema, system, tree};
+use crate::bugs::Bug;
 
 const DURATIONS: std::ops::RangeInclusive<Duration> =
     Duration::from_secs(1)..=Duration::from_hours(7 * 24);
@@ -61,12 +63,17 @@ pub(super) struct Keys {
     #[serde(default)]
     #[schemars(with = "Option<BTreeMap<String, Definition>>")]
     define: Value,
+    /// Methods of your own at which `hold` can stop a thread, by name.
+    #[serde(default)]
+    hooks: BTreeMap<String, Hook>,
     /// Anomalies that must occur.
     #[serde(default)]
     expect: Vec<Anomaly>,
     /// Forbidden anomalies that may occur.
     #[serde(default)]
     tolerate: Vec<Anomaly>,
+    /// The bug that it sets off. What it expects then counts only with that bug's signature.
+    bug: Option<Bug>,
     /// Regular expressions that no server may log.
     #[serde(default)]
     forbid_logs: Vec<String>,
@@ -99,6 +106,7 @@ pub(crate) struct Test {
     pub(crate) guarantee: Guarantee,
     pub(crate) expect: Vec<Anomaly>,
     pub(crate) tolerate: Vec<Anomaly>,
+    pub(crate) bug: Option<Bug>,
     pub(crate) forbid_logs: Vec<Regex>,
     pub(crate) budgets: Budgets,
     request: Request,
@@ -129,6 +137,7 @@ impl Test {
         for fault in (kind.faults)().into_iter().chain(system.faults.clone()) {
             registry.add(fault);
         }
+        hooks::register(&system.hooks, keys.hooks, &mut registry)?;
         let pattern = |(position, pattern): (usize, &String)| {
             Regex::new(pattern)
                 .map_err(|error| mistake(&["forbid_logs", &position.to_string()], error))
@@ -169,7 +178,7 @@ impl Test {
         if tree.get("workload").and_then(|it| it.get("timeout")).is_none() {
             workload.options.timeout = system.write_timeout.unwrap_or(workload.timeout);
         }
-        let test = Self {
+        let mut test = Self {
             name: keys.name,
             tree,
             seed: keys.seed,
@@ -184,6 +193,7 @@ impl Test {
             duration: keys.duration.unwrap_or(usual_duration),
             expect: keys.expect,
             tolerate: keys.tolerate,
+            bug: keys.bug,
             forbid_logs: keys.forbid_logs.iter().enumerate().map(pattern).try_collect()?,
             budgets: keys.budgets,
             request,
@@ -193,7 +203,9 @@ impl Test {
             // A template may put a var of any name where a secret goes.
             shakedown_secrets::learn(&json!(test.all_specs()));
         }
-        test.plan(0)?;
+        let plan = test.plan(0)?;
+        let variants = test.variants.iter_mut().flat_map(|it| &mut it.nodes);
+        hooks::attach(&plan, test.nodes.iter_mut().chain(variants));
         Ok(test)
     }
 
@@ -227,6 +239,12 @@ impl Test {
     /// Every node as it starts, and as each upgrade makes it.
     pub(crate) fn all_specs(&self) -> Vec<NodeSpec> {
         self.nodes.iter().chain(self.variants.iter().flat_map(|it| &it.nodes)).cloned().collect()
+    }
+
+    /// The system's version at the start, and after each upgrade that names one.
+    pub(crate) fn versions(&self) -> impl Iterator<Item = &str> {
+        let upgrades = self.variants.iter().filter_map(|it| it.to.get("version")?.as_str());
+        [self.system.version.as_str()].into_iter().chain(upgrades)
     }
 
     pub(crate) fn system_name(&self) -> &str {

@@ -18,7 +18,7 @@ pub(super) fn is_property_map(path: &[&str]) -> bool {
 }
 
 /// Maps merge deeply; anything else replaces, and so do the properties of a file.
-pub(super) fn merge(base: &mut Value, over: &Value) {
+pub(crate) fn merge(base: &mut Value, over: &Value) {
     match (base, over) {
         (Value::Object(base), Value::Object(over)) => {
             for (key, value) in over {

@@ -100,8 +100,7 @@ impl Lifecycle {
         let time_is_up = sleep(length.unwrap_or(Duration::MAX));
         let mut over = pin!(async {
             tokio::select! {
-                () = self.hit.lease.signals.release.cancelled() => {}
-                () = self.hit.stop.cancelled() => {}
+                () = self.hit.ended() => {}
                 () = time_is_up => {}
             }
         });
@@ -173,9 +172,17 @@ impl Lifecycle {
 
     fn record(&self, stage: FaultStage, detail: Option<String>) {
         let mut event = FaultEvent { stage, detail, ..self.event.clone() };
+        let signals = &self.hit.lease.signals;
+        if let Some(node) = signals.struck.get() {
+            event.nodes = vec![node.to_string()];
+        }
         let seized = self.hit.lease.seized().into_iter();
         event.nodes.extend(seized.filter(|it| !self.hit.targets.contains(it)).map(|it| it.0));
         (self.record)(event);
+        if stage != FaultStage::Start {
+            // Only the stage that follows the start is kept.
+            let _ = signals.took_effect.set(stage == FaultStage::Effect);
+        }
     }
 }
 

@@ -84,7 +84,7 @@ pub async fn run_with(
         environment: &environment,
         began: Instant::now(),
         resolver: Resolver::new(plan, &*environment.nodes, &*environment.service),
-        waiter: Waiter::new(plan, &*environment.service),
+        waiter: Waiter::new(plan, &environment),
         script: plan.fault_steps(),
         previous: None,
         faults: JoinSet::new(),
@@ -166,6 +166,9 @@ impl Runner<'_> {
                 sleep(time).await;
             }
         }
+        if matches!(action, Action::Inject(_) | Action::Heal(..)) {
+            self.waiter.logs.mark();
+        }
         match action {
             Action::Inject(injection) => self.inject(injection).await?,
             // Servers are not waited for: they may need a later step to become ready.
@@ -176,7 +179,9 @@ impl Runner<'_> {
                     fault.undone.cancelled().await;
                 }
             }
-            Action::Wait(wait) => (self.environment.record)(self.waiter.wait(wait).await),
+            Action::Wait(wait) => {
+                (self.environment.record)(self.waiter.wait(wait, &mut self.resolver).await?);
+            }
             Action::Sleep(time) => sleep(*time).await,
         }
         Ok(())
@@ -195,7 +200,7 @@ impl Runner<'_> {
             self.report.lock().caveats.push(caveat);
         }
         if self.resolver.active.labels().is_empty() {
-            self.waiter.note_leaders().await;
+            self.waiter.replicas.note_leaders().await;
         }
         let (kind, label) = (spec.kind.name.clone(), spec.label.clone());
         let event =
@@ -210,6 +215,7 @@ impl Runner<'_> {
                 return Ok(self.observe.unbounded_send(ended)?);
             }
         };
+        self.waiter.faults.insert(id, lease.signals.clone());
         let Signals { injected, undone, .. } = lease.signals.clone();
         self.previous = Some(if injection.is_once() { undone } else { injected });
         let lifecycle = Lifecycle {

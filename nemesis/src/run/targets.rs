@@ -1,12 +1,15 @@
 //! Finds a fault's nodes in the live cluster, and waits until they are free.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
+use tokio::sync::SetOnce;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::claims::{ActiveFaults, Claim, Lease};
@@ -24,9 +27,26 @@ pub(super) struct Resolver<'a> {
     /// The longest that another fault may be in the way.
     longest_wait: Duration,
     /// What each named step hit; nothing if it found no target.
-    names: BTreeMap<String, Vec<NodeName>>,
+    names: BTreeMap<String, Struck>,
     /// What the first fault with each pin hit.
-    pins: BTreeMap<String, Vec<NodeName>>,
+    pins: BTreeMap<String, Struck>,
+}
+
+/// The nodes that a step hit.
+#[derive(Clone)]
+enum Struck {
+    All(Vec<NodeName>),
+    /// One of its targets, which may not be known yet.
+    First(Arc<SetOnce<NodeName>>),
+}
+
+impl Struck {
+    fn nodes(&self) -> Vec<NodeName> {
+        match self {
+            Self::All(nodes) => nodes.clone(),
+            Self::First(node) => node.get().cloned().into_iter().collect(),
+        }
+    }
 }
 
 /// A fault's targets, their peers, and its hold on them.
@@ -44,17 +64,37 @@ impl<'a> Resolver<'a> {
     /// Fails, with the last obstacle, if the fault finds no target in time.
     pub(super) async fn resolve(&mut self, injection: &Injection) -> Result<Found> {
         let found = self.keep_trying(injection).await;
-        let targets = found.as_ref().map(|found| found.0.clone()).unwrap_or_default();
+        let struck = match &found {
+            Ok((.., lease)) if injection.spec.fault().strikes_first() => {
+                Struck::First(lease.signals.struck.clone())
+            }
+            Ok((targets, ..)) => Struck::All(targets.clone()),
+            Err(_) => Struck::All(Vec::new()),
+        };
         if let (Some(pin), Ok(_)) = (&injection.aim.pin, &found) {
-            self.pins.insert(pin.clone(), targets.clone());
+            self.pins.insert(pin.clone(), struck.clone());
         }
-        self.names.extend(injection.name.clone().map(|name| (name, targets)));
+        self.names.extend(injection.name.clone().map(|name| (name, struck)));
         found
+    }
+
+    /// Lets later steps know a node, or none, by a name.
+    pub(super) fn name(&mut self, name: &str, node: Option<NodeName>) {
+        self.names.insert(name.into(), Struck::All(node.into_iter().collect()));
+    }
+
+    /// The nodes of a target that has only names: of steps, groups or nodes.
+    pub(super) fn named(&self, target: &Target) -> Vec<NodeName> {
+        let nodes = |name: String| match self.names.get(&name) {
+            Some(struck) => struck.nodes(),
+            None => members(self.nodes.roster(), &name).iter().map(|it| it.name.clone()).collect(),
+        };
+        target.parts().iter().map(ToString::to_string).flat_map(nodes).sorted().dedup().collect()
     }
 
     async fn keep_trying(&self, injection: &Injection) -> Result<Found> {
         for part in injection.aim.parts() {
-            let missed = self.names.get(&part.to_string()).is_some_and(Vec::is_empty);
+            let missed = self.names.get(&part.to_string()).is_some_and(|it| it.nodes().is_empty());
             ensure!(!missed, "the step `{part}` hit nothing");
         }
         // An election gets the cluster's time to recover. Other faults get time to end, too.
@@ -87,9 +127,10 @@ impl<'a> Resolver<'a> {
         ensure!(injection.overlap.is_none_or(has_room), "earlier faults did not end in time");
         let claims = injection.spec.claims;
         let targets = match injection.aim.pin.as_ref().and_then(|pin| self.pins.get(pin)) {
-            Some(pinned) => pinned.clone(),
+            Some(pinned) => pinned.nodes(),
             None => self.nodes_of(injection, &injection.aim.target, true).await?,
         };
+        ensure!(!targets.is_empty(), "the first fault with its pin hit nothing");
         for node in &targets {
             if let Some(label) = self.active.holder(node, claims) {
                 bail!("`{label}` holds {node}");
@@ -137,11 +178,8 @@ impl<'a> Resolver<'a> {
                     (nodes.contains(node), is_claimed, was_tried, self.active.is_hit(node))
                 });
                 nodes.extend(holders.into_iter().take(if pick { 1 } else { usize::MAX }));
-            } else if let Some(hit) = self.names.get(&part.to_string()) {
-                nodes.extend(hit.iter().cloned());
             } else {
-                let members = members(self.nodes.roster(), &part.to_string());
-                nodes.extend(members.iter().map(|node| node.name.clone()));
+                nodes.extend(self.named(part));
             }
         }
         nodes.sort();

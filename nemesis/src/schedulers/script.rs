@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
+use regex_lite::Regex;
 use serde_json::Value;
 
 use super::random::Schedule;
@@ -12,7 +13,7 @@ use super::sequence::{Retry, Sequence};
 use crate::fault_spec::{FaultSpec, Labels};
 use crate::scheduler::Scheduler;
 use crate::spec::{Fields, Under, list, parse, time};
-use crate::step::{Action, Condition, Injection, Step, Wait, When, injections};
+use crate::step::{Action, Condition, Injection, LogLine, Replicas, Step, Wait, When, injections};
 use crate::target::{Aim, Names};
 use crate::{Registry, Request, Role, Setting, SpecError, Target};
 
@@ -130,16 +131,23 @@ impl Reader<'_> {
         injection.aim.pin = pin;
         self.stand_alone(&mut injection, name.as_deref());
         if let Some(name) = &name {
-            if self.names.known().contains(name) || Target::new(name) != Target::Named(name.clone())
-            {
-                return Err(SpecError::new(format!("`{name}` is already a target")).under("name"));
-            }
-            self.names.steps.insert(name.clone(), injection.standalone.target.clone());
+            let follows_one = self.names.narrowed.contains(&injection.aim.target.to_string());
+            let is_narrowed = follows_one || spec.fault().strikes_first();
+            self.name(name, injection.standalone.target.clone(), is_narrowed)?;
         }
         if injection.is_held() {
             self.held.push(injection.id);
         }
         Ok(Injection { name, ..injection })
+    }
+
+    fn name(&mut self, name: &str, target: Target, is_narrowed: bool) -> Result<(), SpecError> {
+        if self.names.known().contains(name) || Target::new(name) != Target::Named(name.into()) {
+            return Err(SpecError::new(format!("`{name}` is already a target")).under("name"));
+        }
+        self.names.steps.insert(name.into(), target);
+        self.names.narrowed.extend(is_narrowed.then(|| name.into()));
+        Ok(())
     }
 
     /// Aims a fault so that it needs no other step: a pin keeps it with the step that it names.
@@ -191,18 +199,30 @@ impl Reader<'_> {
     }
 
     fn wait(&mut self, what: &Value, mut fields: Fields) -> Result<Action, SpecError> {
-        let setting = self.names.setting;
         fields.take::<Value>("wait")?;
         let (condition, label) = match what.as_str() {
-            Some("leader") => (Condition::Leader, "wait leader".into()),
-            Some("new-leader") => (Condition::NewLeader, "wait new-leader".into()),
+            Some("leader") => (self.replicas(Replicas::Leader, &mut fields)?, "leader".into()),
+            Some("new-leader") => {
+                (self.replicas(Replicas::NewLeader, &mut fields)?, "new-leader".into())
+            }
             Some("in-sync") => {
-                let size = fields.take::<usize>("size")?;
-                let size = size.ok_or_else(|| SpecError::new("missing field `size`"))?;
-                (Condition::InSync(size), format!("wait in-sync {size}"))
+                let size = fields.require("size")?;
+                (self.replicas(Replicas::InSync(size), &mut fields)?, format!("in-sync {size}"))
+            }
+            Some("effect") => {
+                let name: String = fields.require("of")?;
+                (
+                    Condition::Effect(self.fault_named(&name).under("of")?),
+                    format!("effect of {name}"),
+                )
+            }
+            Some("log") => {
+                let line = self.log_line(&mut fields)?;
+                let label = format!("log {:.30}", line.pattern.as_str());
+                (Condition::Log(line), label.trim_end().into())
             }
             Some(word) if word.starts_with(char::is_alphabetic) => {
-                let known = ["in-sync", "leader", "new-leader"];
+                let known = ["effect", "in-sync", "leader", "log", "new-leader"];
                 return Err(SpecError::unknown("variant", word, known).under("wait"));
             }
             _ => {
@@ -210,15 +230,41 @@ impl Reader<'_> {
                 return time(what).under("wait").map(Action::Sleep);
             }
         };
-        if !setting.roles.contains(&Role::Leader) {
+        let timing = &self.names.setting.timing;
+        let limit = fields.take_time("limit")?.unwrap_or(timing.detection * 2 + timing.recovery);
+        fields.finish(&[])?;
+        let label = self.labels.unique(format!("wait {label}"));
+        Ok(Action::Wait(Wait { id: 0, label, condition, limit }))
+    }
+
+    fn replicas(&self, wanted: Replicas, fields: &mut Fields) -> Result<Condition, SpecError> {
+        if !self.names.setting.roles.contains(&Role::Leader) {
             return Err(SpecError::new("this system does not tell who holds a key").under("wait"));
         }
-        let key = fields.take_key(setting)?;
-        let limit = fields.take_time("limit")?;
-        let limit = limit.unwrap_or(setting.timing.detection * 2 + setting.timing.recovery);
-        fields.finish(&[])?;
-        let label = self.labels.unique(label);
-        Ok(Action::Wait(Wait { id: 0, label, condition, key, limit }))
+        Ok(Condition::Replicas(wanted, fields.take_key(self.names.setting)?))
+    }
+
+    fn fault_named(&self, name: &str) -> Result<u32, SpecError> {
+        let found = self.injections().find(|it| it.name.as_deref() == Some(name));
+        let known = self.injections().filter_map(|it| it.name.as_ref());
+        found.map(|it| it.id).ok_or_else(|| SpecError::unknown("variant", name, known))
+    }
+
+    fn log_line(&mut self, fields: &mut Fields) -> Result<LogLine, SpecError> {
+        let pattern = Regex::new(&fields.require::<String>("pattern")?);
+        let pattern = pattern.map_err(SpecError::new).under("pattern")?;
+        let target =
+            self.names.with_roles(fields.take("target")?.unwrap_or(Target::new("servers")));
+        self.names.reach(&target).under("target")?;
+        if !target.parts().iter().all(|part| matches!(part, Target::Named(_))) {
+            let message = "a log is read on nodes, on groups, or on what a named step hit";
+            return Err(SpecError::new(message).under("target"));
+        }
+        let (count, name) = (fields.take_count("count")?, fields.take::<String>("name")?);
+        if let Some(name) = &name {
+            self.name(name, self.names.inline(&target), true)?;
+        }
+        Ok(LogLine { pattern, target, count: count.unwrap_or(1), name })
     }
 
     /// About how long the last step takes before the next can follow it.

@@ -1,6 +1,7 @@
 //! Plans, and the runner on a fake cluster. The faults' effects are tested on real containers, in
 //! `harness/tests/faults`.
 
+mod events;
 mod excuses;
 mod fake;
 mod grab;
@@ -54,5 +55,5 @@ fn plan_in(setting: &Setting, test: &Value) -> Result<Plan, SpecError> {
     let [faults, schedule, script, define] =
         ["faults", "schedule", "script", "define"].map(|key| test[key].clone());
     let request = Request { faults, schedule, script, define };
-    Plan::new(&request, Registry::builtin().add(grab::kind()), setting)
+    Plan::new(&request, Registry::builtin().add(grab::kind()).add(events::kind()), setting)
 }

@@ -22,6 +22,7 @@ pub(crate) struct Run {
     /// The faults as `plan.json` would have them.
     pub(crate) saved: Arc<Mutex<Vec<FaultStep>>>,
     pub(crate) events: Arc<Mutex<Vec<FaultEvent>>>,
+    pub(crate) logs: tempfile::TempDir,
     stop: CancellationToken,
     task: JoinHandle<Result<Report>>,
 }
@@ -49,7 +50,7 @@ pub(crate) fn start(setting: &Setting, test: &Value) -> Run {
     let fake = Fake::new(setting.roster.clone());
     let (events, stop) = (Arc::new(Mutex::new(Vec::new())), CancellationToken::new());
     let sink = events.clone();
-    let logs = env!("CARGO_TARGET_TMPDIR").into();
+    let logs = tempfile::tempdir().unwrap();
     let record = move |event| sink.lock().unwrap().push(event);
     let saved = Arc::new(Mutex::new(plan.fault_steps()));
     let file = saved.clone();
@@ -59,10 +60,10 @@ pub(crate) fn start(setting: &Setting, test: &Value) -> Run {
             Ok(())
         }),
         stop: stop.clone(),
-        ..Environment::new(fake.clone(), fake.clone(), logs, record)
+        ..Environment::new(fake.clone(), fake.clone(), logs.path().into(), record)
     };
     let task = tokio::spawn(async move { run(&plan, environment).await });
-    Run { fake, events, saved, stop, task }
+    Run { fake, events, saved, logs, stop, task }
 }
 
 impl Run {

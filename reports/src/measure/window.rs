@@ -58,6 +58,10 @@ impl FaultWindow {
             }
             let Some(&position) = positions.get(&event.id) else { continue };
             let window = &mut windows[position];
+            if event.stage == FaultStage::Effect && !event.nodes.is_empty() {
+                // It may have watched several nodes, and hit only one.
+                window.nodes.clear();
+            }
             window.nodes = window.nodes.iter().chain(&event.nodes).unique().cloned().collect();
             match event.stage {
                 FaultStage::Effect | FaultStage::Missed | FaultStage::NotApplicable => {

@@ -10,7 +10,7 @@ use shakedown_checker::event::{ExitCause, Note, Rescue};
 use shakedown_checker::{Analysis, Anomaly, Blame, Finding, Model, Timeline, Verdict};
 
 use crate::measure::{Circumstance, FaultWindow, Faults, Measures, circumstances};
-use crate::record::{RunInfo, Status};
+use crate::record::{RunInfo, Sighting, Status};
 use crate::{files, secrets, text};
 
 /// An anomaly that occurred, its cases, and what it means for the test.
@@ -146,10 +146,41 @@ impl RunResult {
         self.run.iter().flat_map(|run| &run.expect).filter(move |name| !occurred(name))
     }
 
+    /// The known bugs of which it has both the signature and an anomaly.
+    pub fn known_bugs(&self) -> impl Iterator<Item = &Sighting> {
+        let is_borne_out = |sighting: &&Sighting| {
+            self.analysis.forbidden().any(|(it, _)| sighting.anomalies.contains(&it.to_string()))
+        };
+        self.run.iter().flat_map(|run| &run.sightings).filter(is_borne_out)
+    }
+
+    /// The bug that the test is about, if no log has its signature.
+    fn missing_signature(&self) -> Option<&String> {
+        let run = self.run.as_ref()?;
+        run.bug.as_ref().filter(|&bug| run.sightings.iter().all(|it| it.bug != *bug))
+    }
+
+    /// Which known bugs its anomalies look like, or do not.
+    fn likenesses(&self) -> impl Iterator<Item = String> {
+        let likeness = |it: &Sighting| {
+            let Sighting { bug, about, node, line, .. } = it;
+            format!(
+                "This looks like the known bug {bug}: {about}. {} {node} logged: {line}",
+                it.cure()
+            )
+        };
+        let missing = self.missing_signature().filter(|_| self.violations().next().is_some());
+        let missing = missing
+            .map(|it| format!("No log has the signature of {it}, so the cause may be another."));
+        self.known_bugs().map(likeness).chain(missing)
+    }
+
     pub(crate) fn severity(&self, anomaly: Anomaly) -> Severity {
         let name = anomaly.to_string();
         match &self.run {
-            Some(run) if run.expect.contains(&name) => Severity::Expected,
+            Some(run) if run.expect.contains(&name) && self.missing_signature().is_none() => {
+                Severity::Expected
+            }
             _ if self.analysis.anomalies.get(&anomaly).is_some_and(|it| it.allowed) => {
                 Severity::Allowed
             }
@@ -209,7 +240,7 @@ impl RunResult {
                 reasons.push(self.describe(anomaly));
             }
         }
-        reasons.extend(doubts.chain(blame));
+        reasons.extend(self.likenesses().chain(doubts).chain(blame));
         if reasons.is_empty() && self.status == Status::Passed {
             let values = match self.is_of_registers() {
                 true => text::counted(self.operation_count(), "operation"),

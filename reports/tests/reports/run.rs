@@ -39,6 +39,32 @@ fn an_expected_anomaly_must_occur_and_is_missed_only_in_a_complete_run() {
 }
 
 #[test]
+fn a_known_bug_takes_both_its_anomaly_and_its_signature() {
+    let sighting = |anomaly: &str| Sighting {
+        bug: "b-1".into(),
+        about: "it forgets".into(),
+        fixed: vec!["1.0.1".into()],
+        anomalies: vec![anomaly.into()],
+        node: "n1".into(),
+        line: "forgot".into(),
+    };
+    let run = |scenario: Scenario, expect: &[&str], sightings| {
+        let (expect, bug) = (expect.iter().map(|&it| it.into()).collect(), Some("b-1".into()));
+        finish(scratch().path(), &scenario.history(), RunInfo { expect, bug, sightings, ..info() })
+    };
+    assert_eq!(run(LOSSY, &["lost-write"], vec![sighting("lost-write")]).status, Status::Passed);
+    let unsigned = run(LOSSY, &["lost-write"], vec![]);
+    assert_eq!(unsigned.status, Status::Failed);
+    assert_has(&unsigned.summary(), "No log has the signature of b-1");
+
+    let likeness =
+        "looks like the known bug b-1: it forgets. It is fixed in 1.0.1. n1 logged: forgot";
+    assert_has(&run(LOSSY, &[], vec![sighting("lost-write")]).summary(), likeness);
+    assert_eq!(run(LOSSY, &[], vec![sighting("duplicate")]).known_bugs().count(), 0);
+    assert_eq!(run(CLEAN, &[], vec![sighting("lost-write")]).known_bugs().count(), 0);
+}
+
+#[test]
 fn an_expected_anomaly_passes_only_a_whole_run() {
     let status = |history: &str, expect: &[&str]| {
         let expect = expect.iter().map(|&name| name.into()).collect();

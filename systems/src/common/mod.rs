@@ -2,6 +2,7 @@
 
 mod api;
 mod brokers;
+pub(crate) mod jvm;
 mod properties;
 mod release;
 mod replicas;
@@ -12,7 +13,7 @@ pub(crate) use brokers::{
     UniformSystem, broker_group, endpoints, those_that_apply, uniform_settings, version_warning,
 };
 pub(crate) use properties::{as_properties, read_properties, refuse_fixed, typed};
-pub(crate) use release::Release;
+pub use release::Release;
 pub(crate) use replicas::{
     check_one_broker, check_one_of_several_brokers, choose_key, replication_of,
 };

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::common::Release;
-use crate::description::{Borrowed, Download, Fetched, Image, Recipe};
+use crate::common::jvm::{JRE, downloads};
+use crate::description::{Borrowed, Fetched, Image, Recipe};
 
 /// The folder of our own files in a server's container.
 pub(super) const FOLDER: &str = "/opt/shakedown-kafka";
@@ -21,10 +22,7 @@ const PINNED: [(Release, &str); 2] = [
 /// Not under `/var/lib/kafka`: there `apache/kafka` has a volume of its own, which no fault reaches.
 pub(super) const DATA: &str = "/var/lib/shakedown";
 
-pub(super) const JRE: &str = "openjdk-21-jre-headless";
-
 const LIBS: &str = "/opt/kafka/libs";
-const MAVEN_CENTRAL: &str = "https://repo.maven.apache.org/maven2";
 
 /// The last release that is known to share a release's first two numbers.
 pub(super) fn latest_patch(Release(major, minor, _): Release) -> Release {
@@ -123,16 +121,6 @@ impl Build {
             },
         }
     }
-}
-
-/// The jars that `sha256sum` lines name by their paths on Maven Central, to put in `folder`.
-pub(super) fn downloads(checksums: &str, folder: &str) -> Vec<Download> {
-    let download = |(sha256, path): (&str, &str)| Download {
-        url: format!("{MAVEN_CENTRAL}/{path}"),
-        sha256: sha256.into(),
-        path: format!("{folder}/{}", path.rsplit('/').next().unwrap_or(path)),
-    };
-    checksums.lines().filter_map(|line| line.split_once("  ")).map(download).collect()
 }
 
 /// Kafka's own start script leaves out the same.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use include_dir::{Dir, File, include_dir};
+use include_dir::{Dir, include_dir};
 
-use super::image::{JRE, downloads};
+use crate::common::jvm::{JRE, downloads, sources};
 use crate::description::{Image, Program, Recipe};
 
 const FOLDER: &str = "/opt/shakedown-java";
@@ -14,19 +14,16 @@ static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../clients/java/src/main
 /// The client, on the `kafka-clients` that `jars` puts in `/opt/kafka/libs` with Jackson. Only its
 /// sources of jars are used.
 pub(super) fn program(jars: Recipe, shares: bool) -> Program {
+    let mut files = sources(&SOURCES, FOLDER);
     // Older releases lack the classes that it needs.
-    let is_used = |file: &&File| shares || !file.path().ends_with("ShareClient.java");
+    files.retain(|path, _| shares || !path.ends_with("/ShareClient.java"));
     let (name, main) = if shares { ("share", "ShareClient") } else { ("java", "Main") };
     let logger = downloads(include_str!("files/java-client.sha256"), FOLDER);
-    let source = |file: &File| {
-        let text = String::from_utf8_lossy(file.contents());
-        (format!("{FOLDER}/{}", file.path().display()), text.into())
-    };
     let recipe = Recipe {
         name: format!("{name}-client-{}", jars.name),
         packages: vec![JRE.into()],
         downloads: jars.downloads.into_iter().chain(logger).collect(),
-        files: SOURCES.files().filter(is_used).map(source).collect(),
+        files,
         commands: vec![include_str!("../../../clients/java/build.sh").into()],
         ..jars
     };

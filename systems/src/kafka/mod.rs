@@ -4,6 +4,7 @@ mod client;
 pub mod conformance;
 mod faults;
 pub(crate) mod formats;
+mod hooks;
 mod image;
 pub(crate) mod init;
 mod java;
@@ -142,6 +143,7 @@ impl Kafka {
                     config.joins || self.app.iter().any(|it| !it.groups.is_empty()),
                 ),
             ]),
+            hooks: hooks::of(&self.spec, &self.topics()),
             warnings: config.warnings(guarantee),
             settings: config.settings(),
             library: config.library.into(),

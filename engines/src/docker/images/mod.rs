@@ -70,7 +70,7 @@ impl DockerEngine {
         progress: Progress<'_>,
     ) -> Result<Images> {
         let agent = Image::Built(agent_recipe());
-        let servers = nodes.iter().filter_map(|spec| Some(&spec.payload.program()?.image));
+        let servers = nodes.iter().flat_map(|spec| spec.payload.images());
         let wanted: BTreeMap<_, _> = servers.chain([&agent]).map(|it| (tag(it), it)).collect();
 
         if !self.missing(&wanted).await?.is_empty() {

@@ -2,6 +2,7 @@
 
 mod app;
 mod files;
+mod hooks;
 mod input;
 mod schema;
 

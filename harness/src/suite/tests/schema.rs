@@ -46,6 +46,8 @@ fn a_step_has_every_key_and_every_option() {
         "faults: [{ kind: kill, zzz: 1 }]",
         "script: [{ kind: kill, zzz: 1 }]",
         "script: [{ wait: in-sync, size: 1, zzz: 1 }]",
+        "script: [{ wait: log, pattern: a, zzz: 1 }]",
+        "script: [{ kind: kill, name: a }, { wait: effect, of: a, zzz: 1 }]",
         "script: [{ heal: all, zzz: 1 }]",
     ];
     let keys = steps.into_iter().flat_map(offered_in_test).chain(options);

@@ -1,18 +1,17 @@
-//! A script's waits for a condition.
+//! Waits for leaders and in-sync sets.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use shakedown_checker::event::{FaultEvent, FaultStage, Key, Replication};
+use shakedown_checker::event::{Key, Replication};
 use tokio::time::{sleep, timeout};
 
 use crate::cluster::Service;
 use crate::hit::POLL;
 use crate::plan::Plan;
-use crate::spec::format_time;
-use crate::step::{Action, Condition, Step, Wait};
+use crate::step::{Condition, Replicas, conditions};
 
-pub(super) struct Waiter<'a> {
+pub(in crate::run) struct ReplicaWatch<'a> {
     plan: &'a Plan,
     service: &'a dyn Service,
     /// The leaders that a new one must differ from: those before the present faults, or those
@@ -20,16 +19,14 @@ pub(super) struct Waiter<'a> {
     leaders: BTreeMap<Key, String>,
 }
 
-impl<'a> Waiter<'a> {
+impl<'a> ReplicaWatch<'a> {
     pub(super) fn new(plan: &'a Plan, service: &'a dyn Service) -> Self {
         Self { plan, service, leaders: BTreeMap::new() }
     }
 
-    pub(super) async fn note_leaders(&mut self) {
-        let needs_them = |step: &Step| {
-            matches!(step.action, Action::Wait(Wait { condition: Condition::NewLeader, .. }))
-        };
-        if self.plan.steps.iter().any(needs_them)
+    pub(in crate::run) async fn note_leaders(&mut self) {
+        let needs_them = |it: &Condition| matches!(it, Condition::Replicas(Replicas::NewLeader, _));
+        if conditions(&self.plan.steps).any(needs_them)
             && let Ok(Ok(keys)) =
                 timeout(self.plan.setting.timing.recovery, self.service.replication()).await
         {
@@ -37,27 +34,14 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    /// Gives the event that says how the wait ended.
-    pub(super) async fn wait(&mut self, wait: &Wait) -> FaultEvent {
-        let mut seen = String::from("no answer");
-        let met = timeout(wait.limit, self.until_met(wait, &mut seen)).await;
-        let limit = format_time(wait.limit);
-        let (stage, detail) = match met {
-            Ok(()) => (FaultStage::Effect, seen),
-            Err(_) => (FaultStage::Missed, format!("not within {limit}: {seen}")),
-        };
-        let (id, kind, label) = (wait.id, "wait".into(), wait.label.clone());
-        FaultEvent { id, kind, label, stage, nodes: Vec::new(), detail: Some(detail) }
-    }
-
-    async fn until_met(&mut self, wait: &Wait, seen: &mut String) {
+    pub(super) async fn until(&mut self, wanted: Replicas, key: Option<Key>, seen: &mut String) {
         loop {
             match self.service.replication().await {
                 Ok(mut keys) => {
-                    keys.retain(|held| wait.key.is_none_or(|key| key == held.key));
+                    keys.retain(|held| key.is_none_or(|key| key == held.key));
                     *seen = keys.iter().map(describe).join("; ");
-                    if self.is_met(wait.condition, &keys) {
-                        if wait.condition == Condition::NewLeader {
+                    if self.is_met(wanted, &keys) {
+                        if wanted == Replicas::NewLeader {
                             self.remember(keys);
                         }
                         return;
@@ -69,16 +53,16 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    fn is_met(&self, condition: Condition, keys: &[Replication]) -> bool {
+    fn is_met(&self, wanted: Replicas, keys: &[Replication]) -> bool {
         let has_moved = |held: &Replication| {
             let leaders = held.leader.as_ref().zip(self.leaders.get(&held.key));
             leaders.is_some_and(|(now, before)| now != before)
         };
         !keys.is_empty()
-            && match condition {
-                Condition::InSync(size) => keys.iter().all(|held| held.in_sync.len() == size),
-                Condition::Leader => keys.iter().all(|held| held.leader.is_some()),
-                Condition::NewLeader => keys.iter().any(has_moved),
+            && match wanted {
+                Replicas::InSync(size) => keys.iter().all(|held| held.in_sync.len() == size),
+                Replicas::Leader => keys.iter().all(|held| held.leader.is_some()),
+                Replicas::NewLeader => keys.iter().any(has_moved),
             }
     }
 

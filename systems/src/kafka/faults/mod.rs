@@ -24,6 +24,7 @@ use super::Kafka;
 use super::probe::Admin;
 use super::security::Security;
 use super::wire::ProxyTls;
+use crate::hooks::Hooks;
 
 /// Keeps two faults that move replicas off one broker.
 const REPLICAS: Claim = Claim("replicas");
@@ -34,6 +35,7 @@ pub(super) fn all() -> Vec<FaultKind> {
         reassign::kind(),
         zombie::kind(),
         wire::kind(None),
+        Hooks::default().fault(),
         add_partitions::kind(),
         disk_failure::kind(),
         remove_broker::kind(),

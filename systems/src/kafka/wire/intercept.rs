@@ -62,11 +62,7 @@ impl Trigger {
 impl ArmedFault {
     pub(super) fn new(rule: Rule) -> Arc<Self> {
         let random = ChaCha8Rng::seed_from_u64(rule.seed);
-        let state = Mutex::new(State {
-            status: RuleStatus::default(),
-            random,
-            trigger: None,
-        });
+        let state = Mutex::new(State { status: RuleStatus::default(), random, trigger: None });
         let (over, killed, has_held_a_write) = Default::default();
         let writes_due = Instant::now() + rule.hold_writes;
         Arc::new(Self { writes_due, has_held_a_write, rule, over, killed, state })

@@ -1,0 +1,172 @@
+//! `shakedown bugs`: the known bugs' scripts on the user's own build and settings.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
+use shakedown_nemesis::{Registry, SpecError};
+use shakedown_reports::{REPORT_FILE, RunResult, Status};
+use shakedown_systems::Release;
+
+use super::{KNOWN, Known};
+use crate::suite::{Test, merge};
+
+/// The keys of `system` that choose what runs.
+const BUILD: [&str; 3] = ["version", "image", "jars"];
+
+/// What is known so far of each bug, on one system.
+pub(crate) struct Survey {
+    subject: String,
+    rows: Vec<Row>,
+}
+
+struct Row {
+    known: &'static Known,
+    /// The keys of the test to run, or why there is none.
+    test: Result<Map<String, Value>, Untried>,
+    /// Each run, with its folder.
+    runs: Vec<(RunResult, PathBuf)>,
+}
+
+enum Untried {
+    NotApplicable(String),
+    /// The script and the user's settings do not go together.
+    Refused(SpecError),
+}
+
+impl Survey {
+    /// Of the bugs with these names, or of all.
+    pub(crate) fn new(of: &Test, names: &[String], faults: &Registry) -> Result<Self, SpecError> {
+        if let Some(name) = names.iter().find(|&name| KNOWN.iter().all(|it| it.name() != name)) {
+            return Err(SpecError::unknown("bug", name, KNOWN.iter().map(Known::name)));
+        }
+        let row = |known| {
+            let check = |keys: Map<_, _>| Test::new(keys.clone(), faults).map(|_| keys);
+            let test = adapt(known, of).and_then(|keys| check(keys).map_err(Untried::Refused));
+            Row { known, test, runs: Vec::new() }
+        };
+        let chosen =
+            KNOWN.iter().filter(|it| names.is_empty() || names.contains(&it.name().into()));
+        let subject =
+            format!("{} {}, as the test `{}` has it", of.system_name(), of.system.version, of.name);
+        Ok(Self { subject, rows: chosen.map(row).collect() })
+    }
+
+    /// The tests of the bugs that can be tried, and have broken nothing yet.
+    pub(crate) fn open_tests(&self, faults: &Registry) -> Vec<Test> {
+        let open = self.rows.iter().filter(|it| it.failure().is_none());
+        let tests = open.filter_map(|it| it.test.as_ref().ok());
+        tests.map(|it| Test::new(it.clone(), faults).expect("it has been checked")).collect()
+    }
+
+    pub(crate) fn record(&mut self, result: RunResult, folder: PathBuf) {
+        let is_its = |row: &&mut Row| result.run.iter().any(|it| it.test == row.known.name());
+        if let Some(row) = self.rows.iter_mut().find(is_its) {
+            row.runs.push((result, folder));
+        }
+    }
+
+    /// Unknown if no bug could be tried at all.
+    pub(crate) fn status(&self) -> Status {
+        self.rows.iter().filter_map(Row::status).max().unwrap_or(Status::Unknown)
+    }
+
+    pub(crate) fn to_json(&self) -> Value {
+        let row = |row: &Row| {
+            let ((outcome, detail), runs) = (row.outcome(), row.runs.iter().map(|it| &it.1));
+            json!({ "bug": row.known.name(), "outcome": outcome, "detail": detail, "runs": Vec::from_iter(runs) })
+        };
+        json!({ "format": 1, "status": self.status(), "bugs": Vec::from_iter(self.rows.iter().map(row)) })
+    }
+}
+
+impl Row {
+    fn failure(&self) -> Option<&(RunResult, PathBuf)> {
+        self.runs.iter().find(|(result, _)| result.status == Status::Failed)
+    }
+
+    /// Only a run in which every step took effect is a try.
+    fn tries(&self) -> usize {
+        self.runs.iter().filter(|(result, _)| result.status == Status::Passed).count()
+    }
+
+    fn status(&self) -> Option<Status> {
+        Some(match &self.test {
+            Err(Untried::NotApplicable(_)) => return None,
+            _ if self.failure().is_some() => Status::Failed,
+            _ if self.tries() > 0 => Status::Passed,
+            _ => self.runs.iter().map(|it| it.0.status).max().unwrap_or(Status::Unknown),
+        })
+    }
+
+    /// A few fixed words, and the details.
+    fn outcome(&self) -> (&'static str, String) {
+        let report = |folder: &Path| folder.join(REPORT_FILE).display().to_string();
+        match (&self.test, self.failure(), self.tries()) {
+            (Err(Untried::NotApplicable(why)), ..) => ("not applicable", why.clone()),
+            (Err(Untried::Refused(why)), ..) => {
+                ("not tried", format!("its script does not fit: {why}"))
+            }
+            (_, Some((result, folder)), _) => {
+                let (report, needs) = (report(folder), json!(needs(self.known)));
+                match result.known_bugs().find(|it| it.bug == self.known.name()) {
+                    Some(it) => {
+                        ("bitten", format!("{}. {}\nwith {needs}\n{report}", it.about, it.cure()))
+                    }
+                    None => ("failed", format!("an anomaly that is not this bug's\n{report}")),
+                }
+            }
+            (.., 0) => {
+                let last = self.runs.last().map(|it| format!("\n{}", report(&it.1)));
+                ("not tried", format!("no run carried its script out{}", last.unwrap_or_default()))
+            }
+            (.., 1) => ("not seen", "in 1 try".into()),
+            (.., tries) => ("not seen", format!("in {tries} tries")),
+        }
+    }
+}
+
+impl fmt::Display for Survey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Known bugs on {}:", self.subject)?;
+        let width = self.rows.iter().map(|it| it.known.name().len()).max().unwrap_or(0);
+        self.rows.iter().try_for_each(|row| {
+            let (outcome, detail) = row.outcome();
+            let detail = detail.lines().join(&format!("\n{:1$}", "", width + 20));
+            writeln!(f, "  {:width$}  {outcome:16}{detail}", row.known.name())
+        })
+    }
+}
+
+/// What a bug's script needs of the system, whatever the user has.
+fn needs(known: &Known) -> Map<String, Value> {
+    let mut keys = known.test["system"].as_object().cloned().unwrap_or_default();
+    keys.retain(|key, _| key != "kind" && !BUILD.contains(&key.as_str()));
+    keys
+}
+
+/// A bug's test on the user's system. It expects nothing, so that a bite fails it.
+fn adapt(known: &Known, of: &Test) -> Result<Map<String, Value>, Untried> {
+    if !known.is_of(of.kind.name) {
+        return Err(Untried::NotApplicable("it is another system's".into()));
+    }
+    let mut system = of.tree.get("system").cloned().filter(Value::is_object).unwrap_or(json!({}));
+    merge(&mut system, &json!({ "kind": of.kind.name, "version": of.system.version }));
+    merge(&mut system, &Value::Object(needs(known)));
+    let mut test = known.test.clone();
+    let mut steps = test.get_mut("script").and_then(Value::as_array_mut).into_iter().flatten();
+    // The bug of an upgrade is in the build that it leads to.
+    if let Some(upgrade) = steps.find(|it| it["kind"] == "upgrade") {
+        let first = known.test["system"]["version"].as_str().unwrap_or_default();
+        if Release::parse(&of.system.version).is_some_and(|it| Some(it) <= Release::parse(first)) {
+            return Err(Untried::NotApplicable(format!("it takes an upgrade from {first}")));
+        }
+        let keys = system.as_object_mut().expect("it is a map");
+        upgrade["to"] = BUILD.iter().filter_map(|&it| keys.shift_remove_entry(it)).collect();
+        system["version"] = json!(first);
+    }
+    test.insert("system".into(), system);
+    test.retain(|key, _| !["expect", "tolerate"].contains(&key.as_str()));
+    Ok(test)
+}

@@ -1,0 +1,146 @@
+# Real bugs in released versions, under settings that promise the guarantee. Each test passes only
+# if it finds its anomaly and its signature. Its -safe twin runs the same script on a release without
+# the bug, and passes only if it finds nothing. `system` has only what the script needs, since
+# `shakedown bugs` lays it over the user's own.
+name: bugs
+defaults:
+  system: { kind: kafka, nodes: 3, controllers: 1, combined: 0 }
+  duration: 5s
+
+tests:
+  # n4 decides to abort, and the partition loses all its replicas before the markers go out. The
+  # producer's next commit then takes the aborted records along.
+  - name: kafka-20734
+    bug:
+      about: a coordinator skips the marker of a partition that has no leader
+      shows: [aborted-read, lost-write, stalled, torn-transaction]
+      since: 4.3.0
+      signature: [likely deleted already]
+    system:
+      <<: &outside-coordinator { nodes: 4, config: { transaction.state.log.num.partitions: 4 } }
+      version: 4.4.0
+    workload: &rare-aborts { kind: transactions, clients: 4, partitions: 1, aborts: 0.05, timeout: 20s }
+    script: &leaderless
+      - { at: 1s, kind: hold, name: decided, hook: markers-send, target: n4, where: { outcome: abort } }
+      - { kind: pause, name: away, target: [n1, n2, n3] }
+      - { wait: log, target: controllers, pattern: Fencing broker, count: 3 }
+      - { heal: decided, after: 1s }
+      - { heal: away, after: 500ms }
+    expect: [aborted-read]
+  - name: kafka-20734-safe
+    system: { <<: *outside-coordinator, version: 4.2.1 }
+    workload: *rare-aborts
+    script: *leaderless
+
+  # The coordinator logs a commit that no follower gets, and restarts before it is fenced. It then
+  # commits on other brokers' partitions, and its successor aborts on the rest.
+  - name: kafka-21349
+    bug:
+      about: a coordinator that restarts acts on a decision that was never replicated
+      shows: [torn-transaction, lost-write, aborted-read]
+      signature:
+        - Sending txn markers * after loading partition
+        - Truncating partition __transaction_state
+    system: { version: 4.4.0 }
+    workload: { kind: transactions, clients: 1, partitions: 3, steps: 16, aborts: 0 }
+    script:
+      - { at: 1s, kind: hold, name: fence, hook: controller-fence, ahead: true }
+      - { kind: hold, name: coordinator, hook: txn-decide-commit, where: { partitions: "(.*,){2}.*" } }
+      - { kind: partition, name: cut, target: coordinator, from: brokers }
+      - { heal: coordinator }
+      - { after: 200ms, kind: kill, name: dead, target: [coordinator, c1] }
+      - { heal: [cut, dead] }
+      - { wait: log, target: coordinator, pattern: Completed loading transaction metadata }
+      - { wait: effect, of: fence }
+      - { after: 1500ms, kind: partition, name: again, target: coordinator, from: brokers }
+      - { heal: fence }
+      - { wait: log, target: brokers, pattern: Initialized transactionalId }
+      - { heal: again }
+    expect: [torn-transaction]
+    tolerate: [lost-write]
+
+  # n1 loses and regains its partitions while the reply to its markers waits. That reply then removes
+  # the new epoch's pending entry, so the transaction is never completed.
+  - name: kafka-16352
+    bug:
+      about: a late reply to markers makes a coordinator forget to complete a transaction
+      shows: [stalled]
+      fixed: [3.8.0]
+      signature: [Transaction coordinator epoch for * has changed * cancel sending transaction markers]
+    system: { version: 3.7.2 }
+    workload: &three-writers { kind: transactions, clients: 3, partitions: 1 }
+    script: &reload
+      - { at: 1s, kind: hold, name: reply, hook: markers-reply, target: n1 }
+      - { kind: partition, name: others, target: [n2, n3], from: controllers }
+      - { wait: log, target: controllers, pattern: Fencing broker, count: 2 }
+      - { kind: partition, name: itself, target: n1, from: controllers }
+      - { wait: log, target: controllers, pattern: Fencing broker 1 }
+      - { heal: [itself, others] }
+      - { wait: log, target: n1, pattern: Completed loading transaction metadata }
+      - { wait: in-sync, size: 3 }
+      - { heal: reply, after: 2s }
+    expect: [stalled]
+  - name: kafka-16352-safe
+    system: { version: 3.8.0 }
+    workload: *three-writers
+    script: *reload
+
+  # n2 tells n1 to drop records that only n1 has. While that reply waits, n1 leads and commits them.
+  # n1 then follows n2 again, obeys the old reply, and is elected.
+  - name: kafka-18991
+    bug:
+      about: a follower obeys a reply from an earlier leader epoch, and truncates committed records
+      shows: [lost-write, inconsistent-offsets, replica-divergence]
+      fixed: [3.9.1, 4.0.1]
+      signature:
+        - Truncating partition * due to leader epoch and offset
+        - Non-monotonic update of high watermark
+    system:
+      <<: &two-replicas
+        config: { replica.lag.time.max.ms: 30000 }
+        topic: { replication.factor: 2, min.insync.replicas: 2 }
+      version: 3.9.0
+    workload: &many-writers { kind: log, clients: 4, partitions: 4, steps: 16 }
+    script: &stale-reply
+      # So that n1 keeps its thread for fetching from n2.
+      - { at: 1s, kind: elect-leader, key: 3 }
+      - { kind: hold, name: reply, hook: follower-fetched, target: n1, ahead: true,
+          where: { reply: '.*divergingEpoch=EpochEndOffset\(epoch=\d.*' } }
+      - { kind: partition, name: cut, target: n1, from: n2 }
+      - { after: 1s, kind: kill, name: quiet, target: writers }
+      - { kind: elect-leader, target: n1, key: 0 }
+      - { heal: cut }
+      - { wait: effect, of: reply }
+      - { kind: elect-leader, target: n2, key: 0 }
+      - { after: 3s, kind: elect-leader, target: n1, key: 0 }
+      - { after: 1s, kind: pause, name: away, target: n2 }
+      - { heal: reply }
+      - { wait: log, target: controllers, pattern: Fencing broker 2 }
+      - { heal: [away, quiet], after: 1s }
+    expect: [inconsistent-offsets]
+    tolerate: [lost-write, nonmonotonic-poll, int-nonmonotonic-poll, poll-skip, int-poll-skip]
+  - name: kafka-18991-safe
+    system: { <<: *two-replicas, version: 3.9.1 }
+    workload: *many-writers
+    script: *stale-reply
+
+  # The upgrade stops after one broker, which gets its partitions back.
+  - name: kafka-20322
+    bug:
+      about: an upgraded coordinator sends markers in a version that the other brokers refuse
+      shows: [stalled]
+      since: 4.2.0
+      fixed: [4.2.1]
+      signature: [WRITE_TXN_MARKERS with version 2 which is not enabled]
+    system: &old-cluster { version: 3.9.2, config: { leader.imbalance.check.interval.seconds: 2 } }
+    workload: &wide-writers { kind: transactions, clients: 3, partitions: 3 }
+    script:
+      - { at: 1s, kind: upgrade, target: n1, to: { version: 4.2.0 } }
+      - { wait: 5s }
+    expect: [stalled]
+  - name: kafka-20322-safe
+    system: *old-cluster
+    workload: *wide-writers
+    script:
+      - { at: 1s, kind: upgrade, target: n1, to: { version: 4.2.1 } }
+      - { wait: 5s }
