@@ -40,7 +40,7 @@ tests:
       shows: [torn-transaction, lost-write, aborted-read]
       signature:
         - Sending txn markers * after loading partition
-        - Truncating partition __transaction_state
+        - Truncating partition __transaction_state* due to leader epoch
     system: { version: 4.4.0 }
     workload: { kind: transactions, clients: 1, partitions: 3, steps: 16, aborts: 0 }
     script:
@@ -93,7 +93,8 @@ tests:
       shows: [lost-write, inconsistent-offsets, replica-divergence]
       fixed: [3.9.1, 4.0.1]
       signature:
-        - Truncating partition * due to leader epoch and offset
+        - "shakedown hook: released follower-fetched"
+        - Truncating partition * due to leader epoch
         - Non-monotonic update of high watermark
     system:
       <<: &two-replicas

@@ -38,10 +38,10 @@ pub(crate) struct Bug {
 
 impl Bug {
     /// A build that is no release may have any bug.
-    fn may_be_in(&self, version: &str) -> bool {
+    fn may_be_in(&self, release: Option<Release>) -> bool {
         let has_it =
             |it: Release| self.since.is_none_or(|since| it >= since) && !it.has_fix(&self.fixed);
-        Release::parse(version).is_none_or(has_it)
+        release.is_none_or(has_it)
     }
 }
 

@@ -47,15 +47,15 @@ fn has_parts(line: &str, pattern: &str) -> bool {
     pattern.split('*').try_fold(line, |rest, part| Some(rest.split_once(part)?.1)).is_some()
 }
 
-/// Looks for the test's own bug, and for the known ones that its versions may have.
+/// Looks for the test's own bug and the known ones, as far as its releases may have them.
 pub(crate) fn sightings(test: &Test, logs: &Path) -> io::Result<Vec<Sighting>> {
-    let may_bite = |it: &&Known| {
-        it.is_of(test.kind.name) && test.versions().any(|version| it.bug.may_be_in(version))
-    };
     let own = test.bug.clone().map(|bug| Known { bug, test: test.tree.clone() });
-    let others = KNOWN.iter().filter(may_bite).filter(|it| own.is_none() || it.name() != test.name);
+    let is_other =
+        |it: &&Known| it.is_of(test.kind.name) && (own.is_none() || it.name() != test.name);
+    let releases = test.releases();
+    let may_bite = |known: &&Known| releases.iter().any(|&it| known.bug.may_be_in(it));
     let mut sightings = Vec::new();
-    for known in own.iter().chain(others) {
+    for known in own.iter().chain(KNOWN.iter().filter(is_other)).filter(may_bite) {
         for node in test.servers() {
             let path = logs.join(format!("{node}.log"));
             if path.exists()

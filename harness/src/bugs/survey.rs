@@ -12,9 +12,6 @@ use shakedown_systems::Release;
 use super::{KNOWN, Known};
 use crate::suite::{Test, merge};
 
-/// The keys of `system` that choose what runs.
-const BUILD: [&str; 3] = ["version", "image", "jars"];
-
 /// What is known so far of each bug, on one system.
 pub(crate) struct Survey {
     subject: String,
@@ -60,6 +57,14 @@ impl Survey {
         tests.map(|it| Test::new(it.clone(), faults).expect("it has been checked")).collect()
     }
 
+    /// A line for each bug that has no test to run.
+    pub(crate) fn untried(&self) -> impl Iterator<Item = String> {
+        self.rows.iter().filter(|it| it.test.is_err()).map(|row| {
+            let (outcome, detail) = row.outcome();
+            format!("{}: {outcome}: {detail}", row.known.name())
+        })
+    }
+
     pub(crate) fn record(&mut self, result: RunResult, folder: PathBuf) {
         let is_its = |row: &&mut Row| result.run.iter().any(|it| it.test == row.known.name());
         if let Some(row) = self.rows.iter_mut().find(is_its) {
@@ -86,6 +91,12 @@ impl Row {
         self.runs.iter().find(|(result, _)| result.status == Status::Failed)
     }
 
+    /// A run that the system kept from an answer. No later try makes up for it.
+    fn doubt(&self) -> Option<&(RunResult, PathBuf)> {
+        let has_no_answer = |it: &RunResult| matches!(it.status, Status::Unknown | Status::Error);
+        self.runs.iter().find(|(result, _)| has_no_answer(result) && !result.may_be_retried())
+    }
+
     /// Only a run in which every step took effect is a try.
     fn tries(&self) -> usize {
         self.runs.iter().filter(|(result, _)| result.status == Status::Passed).count()
@@ -95,7 +106,7 @@ impl Row {
         Some(match &self.test {
             Err(Untried::NotApplicable(_)) => return None,
             _ if self.failure().is_some() => Status::Failed,
-            _ if self.tries() > 0 => Status::Passed,
+            _ if self.tries() > 0 && self.doubt().is_none() => Status::Passed,
             _ => self.runs.iter().map(|it| it.0.status).max().unwrap_or(Status::Unknown),
         })
     }
@@ -109,13 +120,16 @@ impl Row {
                 ("not tried", format!("its script does not fit: {why}"))
             }
             (_, Some((result, folder)), _) => {
-                let (report, needs) = (report(folder), json!(needs(self.known)));
+                let (report, needs) = (report(folder), needs(self.known));
                 match result.known_bugs().find(|it| it.bug == self.known.name()) {
                     Some(it) => {
                         ("bitten", format!("{}. {}\nwith {needs}\n{report}", it.about, it.cure()))
                     }
                     None => ("failed", format!("an anomaly that is not this bug's\n{report}")),
                 }
+            }
+            _ if let Some((_, folder)) = self.doubt() => {
+                ("unknown", format!("the system left a doubt\n{}", report(folder)))
             }
             (.., 0) => {
                 let last = self.runs.last().map(|it| format!("\n{}", report(&it.1)));
@@ -140,10 +154,28 @@ impl fmt::Display for Survey {
 }
 
 /// What a bug's script needs of the system, whatever the user has.
-fn needs(known: &Known) -> Map<String, Value> {
+fn needs(known: &Known) -> Value {
     let mut keys = known.test["system"].as_object().cloned().unwrap_or_default();
-    keys.retain(|key, _| key != "kind" && !BUILD.contains(&key.as_str()));
-    keys
+    keys.retain(|key, _| !["kind", "version"].contains(&key.as_str()));
+    Value::Object(keys)
+}
+
+/// The user's system, with a script's needs over even its most specific settings.
+fn system_for(needs: &Value, of: &Test) -> Value {
+    let mut system = of.tree.get("system").cloned().filter(Value::is_object).unwrap_or(json!({}));
+    merge(&mut system, &json!({ "kind": of.kind.name, "version": of.system.version }));
+    // A script counts on one topic, with all the writers.
+    let topics = system["topics"].take();
+    if let Some(first) = topics.as_object().and_then(|it| it.values().next()) {
+        merge(&mut system, &json!({ "topic": first }));
+    }
+    merge(&mut system, needs);
+    if let (Some(nodes), Some(config)) =
+        (system["node_config"].as_object_mut(), needs.get("config"))
+    {
+        nodes.values_mut().for_each(|own| merge(own, config));
+    }
+    system
 }
 
 /// A bug's test on the user's system. It expects nothing, so that a bite fails it.
@@ -151,20 +183,17 @@ fn adapt(known: &Known, of: &Test) -> Result<Map<String, Value>, Untried> {
     if !known.is_of(of.kind.name) {
         return Err(Untried::NotApplicable("it is another system's".into()));
     }
-    let mut system = of.tree.get("system").cloned().filter(Value::is_object).unwrap_or(json!({}));
-    merge(&mut system, &json!({ "kind": of.kind.name, "version": of.system.version }));
-    merge(&mut system, &Value::Object(needs(known)));
-    let mut test = known.test.clone();
+    let (mut test, mut system) = (known.test.clone(), system_for(&needs(known), of));
     let mut steps = test.get_mut("script").and_then(Value::as_array_mut).into_iter().flatten();
-    // The bug of an upgrade is in the build that it leads to.
+    // The bug of an upgrade is in the release that it leads to. A downgrade would break by design.
     if let Some(upgrade) = steps.find(|it| it["kind"] == "upgrade") {
         let first = known.test["system"]["version"].as_str().unwrap_or_default();
-        if Release::parse(&of.system.version).is_some_and(|it| Some(it) <= Release::parse(first)) {
-            return Err(Untried::NotApplicable(format!("it takes an upgrade from {first}")));
+        if of.releases()[0] <= Release::parse(first) {
+            let why = format!("it takes an upgrade from {first} to a named, newer release");
+            return Err(Untried::NotApplicable(why));
         }
-        let keys = system.as_object_mut().expect("it is a map");
-        upgrade["to"] = BUILD.iter().filter_map(|&it| keys.shift_remove_entry(it)).collect();
-        system["version"] = json!(first);
+        upgrade["to"] = json!({ "version": of.system.version });
+        merge(&mut system, &json!({ "version": first, "features": null }));
     }
     test.insert("system".into(), system);
     test.retain(|key, _| !["expect", "tolerate"].contains(&key.as_str()));

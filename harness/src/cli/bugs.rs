@@ -6,7 +6,7 @@ use anyhow::anyhow;
 use shakedown_reports::{RunResult, Status};
 
 use super::running::{print_plan, runner};
-use super::{CommandResult, Context, Failure, args, print, print_json};
+use super::{CommandResult, Context, Failure, args, print, print_json, say};
 use crate::bugs::Survey;
 use crate::series::Series;
 use crate::suite::{Suite, require_secrets};
@@ -25,9 +25,11 @@ pub(super) async fn bugs(args: &args::Bugs, context: &Context) -> CommandResult 
     suite.tests = survey.open_tests(faults);
     require_secrets(&Series::once(&suite).tests)?;
     if common.dry_run {
-        if !suite.tests.is_empty() {
-            print_plan(&Series::once(&suite), common.json)?;
+        survey.untried().for_each(say);
+        if suite.tests.is_empty() {
+            return Ok(Status::Unknown);
         }
+        print_plan(&Series::once(&suite), common.json)?;
         return Ok(Status::Passed);
     }
     for _ in 0..args.tries {

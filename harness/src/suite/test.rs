@@ -17,7 +17,7 @@ use shakedown_nemesis::{
 use shakedown_reports::Budgets;
 use shakedown_systems::description::NodeSpec;
 use shakedown_systems::hooks::Hook;
-use shakedown_systems::{SYSTEMS, Setup, System, SystemKind};
+use shakedown_systems::{Release, SYSTEMS, Setup, System, SystemKind};
 use shakedown_workloads::{Client, Layout, Workload};
 
 use super::{app, hooks, name, schema, system, tree};
@@ -241,10 +241,20 @@ impl Test {
         self.nodes.iter().chain(self.variants.iter().flat_map(|it| &it.nodes)).cloned().collect()
     }
 
-    /// The system's version at the start, and after each upgrade that names one.
-    pub(crate) fn versions(&self) -> impl Iterator<Item = &str> {
-        let upgrades = self.variants.iter().filter_map(|it| it.to.get("version")?.as_str());
-        [self.system.version.as_str()].into_iter().chain(upgrades)
+    /// The system's release at the start, and after each upgrade that changes it. That of the user's
+    /// own build is unknown, whatever its label.
+    pub(crate) fn releases(&self) -> Vec<Option<Release>> {
+        let is_own =
+            |keys: &Value| ["image", "jars", "groups"].iter().any(|&it| !keys[it].is_null());
+        let starts_as_own = self.tree.get("system").is_some_and(is_own);
+        let mut releases = vec![Release::parse(&self.system.version).filter(|_| !starts_as_own)];
+        for to in self.variants.iter().map(|it| Value::Object(it.to.clone())) {
+            if is_own(&to) || !to["version"].is_null() {
+                let named = to["version"].as_str().and_then(Release::parse);
+                releases.push(named.filter(|_| !starts_as_own && !is_own(&to)));
+            }
+        }
+        releases
     }
 
     pub(crate) fn system_name(&self) -> &str {

@@ -33,7 +33,7 @@ pub(super) fn kind(hooks: Arc<Hooks>) -> FaultKind {
         .option("skip", "how many matching calls pass first, in each JVM (default: 0)")
         .option("within", "how long to wait for a thread (default: 60s)")
         .option("ahead", "whether a script goes on before a thread has come (default: false)")
-        .option("limit", "when the thread goes on by itself, whatever happens (default: 2m)")
+        .option("limit", "when the thread goes on by itself, whatever happens (default: 10m)")
 }
 
 #[derive(Deserialize, SmartDefault)]
@@ -48,7 +48,7 @@ struct Options {
     within: Duration,
     ahead: bool,
     #[serde(with = "humantime_serde")]
-    #[default(Duration::from_mins(2))]
+    #[default(LONGEST)]
     limit: Duration,
 }
 
@@ -126,10 +126,17 @@ impl Fault for Hold {
             hit.let_script_go_on();
         }
         self.held = self.first_held(hit).await?;
-        let Some((first, _)) = &self.held else { return Ok(()) };
+        let Some((first, text)) = &mut self.held else { return Ok(()) };
         hit.strike(first);
+        let release = async |node| {
+            java_agent::disarm(hit, node).await?;
+            anyhow::Ok(java_agent::answer(hit, node, Answer::Held).await?.and(Some(node)))
+        };
         let others = hit.targets.iter().filter(|node| *node != first);
-        try_join_all(others.map(|node| java_agent::disarm(hit, node))).await.map(drop)
+        for node in try_join_all(others.map(release)).await?.into_iter().flatten() {
+            *text += &format!("; {node} held one too, and let it go");
+        }
+        Ok(())
     }
 
     async fn verify(&mut self, _: &Hit) -> Result<Proof> {
@@ -144,12 +151,17 @@ impl Fault for Hold {
         let Some((node, _)) = &self.held else { return Ok(()) };
         let limit = humantime::format_duration(self.options.limit);
         let expired = java_agent::answer(hit, node, Answer::Expired).await?;
-        ensure!(expired.is_none(), "the thread went on by itself after {limit}; raise `limit`");
+        ensure!(expired.is_none(), "the thread went on by itself after {limit}, its `limit`");
         Ok(())
     }
 
     fn check(&self, scope: &Scope) -> Result<()> {
         let (name, hook) = self.hook()?;
+        let is_plain = |it: &serde_json::Value| it.is_string() || it.is_number() || it.is_boolean();
+        ensure!(
+            self.options.conditions.values().all(is_plain),
+            "in `where`, write a choice as `a|b`"
+        );
         hook.check_conditions(&self.conditions()).with_context(|| format!("at `{name}`"))?;
         let Options { within, limit, .. } = self.options;
         let is_bounded = |time| !Duration::is_zero(&time) && time <= LONGEST;

@@ -25,6 +25,7 @@ fn a_hook_that_cannot_work_is_refused_with_the_reason() {
         (hold("skip: 1"), "it needs a `hook`"),
         (hold("hook: txn-end, where: { partition: a }"), "no fact `partition`"),
         (hold("hook: txn-end, where: { outcome: '(' }"), "`outcome`"),
+        (hold("hook: txn-end, where: { outcome: [commit, abort] }"), "as `a|b`"),
         (hold("hook: txn-end, target: c1"), "c1 is neither a server nor an application"),
         (hold("hook: txn-end, limit: 11m"), "up to 10m"),
         (own("{ class: a/B, method: c }"), "`class` must be a full name"),
