@@ -10,13 +10,15 @@ run: engine build
 
 # The public histories are not in this repository. If SHAKEDOWN_HISTORIES is set, they must be there.
 HISTORIES = $(or $(SHAKEDOWN_HISTORIES),$(wildcard ../shared/histories))
+SKIP = $(if $(HISTORIES),,--skip public_histories::)
+TEST = cargo test --locked --workspace --no-fail-fast --
 
-# One thread, so that one cluster runs at a time.
+# The ignored tests get one thread, so that one cluster runs at a time.
 test: engine compiler
 	@scripts/install chromium docker-compose
 	$(if $(HISTORIES),,@echo "Skipping the tests of public histories: SHAKEDOWN_HISTORIES is not set.")
-	cargo test --locked --workspace --no-fail-fast -- --include-ignored --test-threads 1 \
-		$(if $(HISTORIES),,--skip public_histories::)
+	$(TEST) $(SKIP)
+	$(TEST) $(SKIP) --ignored --test-threads 1
 
 bench: bench-checker bench-cost bench-hooks
 

@@ -48,8 +48,16 @@ fn nats_servers_that_form_no_cluster_are_started_again_with_a_warning() {
     desk.run("run s.yaml").assert(0, &["had to be started again before the load: no cluster"]);
 }
 
+/// Each is a small cluster that idles for over a minute, so they wait side by side.
 #[test]
 #[ignore = "needs Docker"]
+fn servers_that_do_not_recover_fail_the_test_and_are_not_retried() {
+    std::thread::scope(|threads| {
+        threads.spawn(a_server_that_never_comes_back_fails_the_run_and_the_gate_despite_retries);
+        a_nats_server_that_stays_mute_fails_the_test_and_is_not_retried();
+    });
+}
+
 fn a_server_that_never_comes_back_fails_the_run_and_the_gate_despite_retries() {
     let desk = Desk::new();
     desk.write("s.yaml", include_str!("never-back.yaml"));
@@ -88,8 +96,6 @@ fn a_nats_server_that_returns_mute_is_started_again_and_fails_the_test() {
     assert_eq!(desk.result("t")["ending"]["final_read"], true);
 }
 
-#[test]
-#[ignore = "needs Docker"]
 fn a_nats_server_that_stays_mute_fails_the_test_and_is_not_retried() {
     let desk = with_a_mute_server(99);
     let ran = desk.run("run s.yaml --retries 1");

@@ -51,7 +51,7 @@ fn a_script_runs_on_the_user_s_build_and_settings_and_expects_nothing() {
     let system = &test.tree["system"];
     assert_eq!((&system["image"], &system["nodes"]), (&json!("mine"), &json!(3)));
     assert_eq!(test.timing.detection.as_secs(), 30);
-    assert_eq!(system["topic"]["replication.factor"], "2");
+    assert_eq!(system["topic"]["replication.factor"], 2);
     assert!(system["topic"].get("segment.bytes").is_some() && test.expect.is_empty());
 
     let releases = adapted("{ version: 4.1.1 }", "kafka-20322").releases();
