@@ -49,9 +49,10 @@ tests:
       - { kind: partition, name: cut, target: coordinator, from: brokers }
       - { heal: coordinator }
       - { after: 200ms, kind: kill, name: dead, target: [coordinator, c1] }
-      - { heal: [cut, dead] }
-      - { wait: log, target: coordinator, pattern: Completed loading transaction metadata }
+      - { heal: cut }
       - { wait: effect, of: fence }
+      - { heal: dead }
+      - { wait: log, target: coordinator, pattern: Completed loading transaction metadata }
       - { after: 1500ms, kind: partition, name: again, target: coordinator, from: brokers }
       - { heal: fence }
       - { wait: log, target: brokers, pattern: Initialized transactionalId }
@@ -93,7 +94,7 @@ tests:
       shows: [lost-write, inconsistent-offsets, replica-divergence]
       fixed: [3.9.1, 4.0.1]
       signature:
-        - "shakedown hook: released follower-fetched"
+        - "shakedown hook: held * at follower-fetched"
         - Truncating partition * due to leader epoch
         - Non-monotonic update of high watermark
     system:
