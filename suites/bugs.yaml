@@ -47,7 +47,8 @@ tests:
       - { at: 1s, kind: hold, name: fence, hook: controller-fence, ahead: true }
       - { kind: hold, name: coordinator, hook: txn-decide-commit, where: { partitions: "(.*,){2}.*" } }
       - { kind: partition, name: cut, target: coordinator, from: brokers }
-      - { heal: coordinator }
+      # A fetch that still waited there would get the decision, and TCP would deliver it later.
+      - { heal: coordinator, after: 1s }
       - { after: 200ms, kind: kill, name: dead, target: [coordinator, c1] }
       - { heal: cut }
       - { wait: effect, of: fence }

@@ -9,5 +9,5 @@ use command::Desk;
 #[ignore = "needs Docker"]
 fn the_stale_coordinator_bites_the_default_kafka() {
     let words = ["at txn-decide-commit", "state=PREPARE_COMMIT", "kafka-21349  bitten"];
-    Desk::new().run("bugs --bug kafka-21349 --tries 1").assert(1, &words);
+    Desk::new().run("bugs --bug kafka-21349").assert(1, &words);
 }
