@@ -84,9 +84,7 @@ impl FaultSpec {
 }
 
 fn read_kind(fields: &mut Fields, registry: &Registry) -> Result<FaultKind, SpecError> {
-    let Some(name) = fields.take::<String>("kind")? else {
-        return Err(SpecError::new("missing field `kind`"));
-    };
+    let name: String = fields.require("kind")?;
     let known = registry.iter().map(|kind| &kind.name);
     let kind = registry.get(&name).cloned();
     kind.ok_or_else(|| SpecError::unknown("variant", &name, known).under("kind"))
