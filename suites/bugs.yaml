@@ -9,7 +9,7 @@ defaults:
 
 tests:
   # n4 decides to abort, and the partition loses all its replicas before the markers go out. The
-  # producer's next commit then takes the aborted records along.
+  # producer's next commit then takes the aborted records along, so aborts are rare.
   - name: kafka-20734
     bug:
       about: a coordinator skips the marker of a partition that has no leader
@@ -19,7 +19,7 @@ tests:
     system:
       <<: &outside-coordinator { nodes: 4, config: { transaction.state.log.num.partitions: 4 } }
       version: 4.4.0
-    workload: &rare-aborts { kind: transactions, clients: 4, partitions: 1, aborts: 0.05, timeout: 20s }
+    workload: &rare-aborts { kind: transactions, clients: 4, partitions: 1, aborts: 0.02, timeout: 20s }
     script: &leaderless
       - { at: 1s, kind: hold, name: decided, hook: markers-send, target: n4, where: { outcome: abort } }
       - { kind: pause, name: away, target: [n1, n2, n3] }
@@ -147,3 +147,150 @@ tests:
     script:
       - { at: 1s, kind: upgrade, target: n1, to: { version: 4.2.1 } }
       - { wait: 5s }
+
+  # n1 is about to send records to n3, which has not heard that n2 leads now. n1 truncates, and gets
+  # n2's records at the same bytes. n3 appends those after a record that only it still has.
+  - name: kafka-18723
+    bug:
+      about: a follower appends records that replaced those which its leader meant to send
+      shows: [replica-divergence, inconsistent-offsets, lost-write]
+      fixed: [3.9.1, 4.0.1]
+      signature: ["shakedown hook: held * at records-send", Truncating partition * due to leader epoch]
+    system:
+      <<: &patient-followers
+        # The held thread must serve no other connection.
+        config: { num.network.threads: 16, replica.lag.time.max.ms: 30000, replica.socket.timeout.ms: 30000 }
+        topic: { replication.factor: 3 }
+      version: 3.9.0
+    workload: &equal-batches { kind: log, clients: 5, readers: 0, partitions: 1, steps: 1 }
+    script: &overwritten-bytes
+      - { at: 1s, kind: pause, name: later, target: [c2, c3, c4, c5] }
+      - { kind: partition, name: cut, target: n1, from: n2 }
+      - { after: 1s, kind: kill, name: first, target: c1 }
+      - { kind: hold, name: unaware, hook: metadata-apply, target: n3, ahead: true }
+      - { kind: hold, name: sending, hook: records-send, target: n1, ahead: true }
+      - { heal: later }
+      - { wait: effect, of: sending }
+      - { kind: elect-leader, target: n1 }
+      - { heal: cut }
+      - { wait: log, target: n1, pattern: Truncating to offset }
+      - { heal: sending, after: 2s }
+      - { heal: [unaware, first], after: 1s }
+    expect: [replica-divergence]
+  - name: kafka-18723-safe
+    system: { <<: *patient-followers, version: 3.9.1 }
+    workload: *equal-batches
+    script: *overwritten-bytes
+
+  # n2 has a transaction's records, and is away while their abort marker is written and compacted
+  # away. The producer's next commit takes them along there, and n2 is elected.
+  - name: kafka-compacted-marker
+    bug:
+      about: a replica is away while a marker is written and compacted, and never learns the outcome
+      shows: [aborted-read, lost-write, replica-divergence, resurrection]
+      signature: ["shakedown hook: held * at marker-spent", ISR updated to]
+    system:
+      version: 4.4.0
+      topic: { replication.factor: 3, cleanup.policy: compact, segment.ms: 500, delete.retention.ms: 2000 }
+    workload: { kind: transactions, clients: 1, readers: 0, partitions: 1, steps: 32 }
+    script:
+      - { at: 1s, kind: hold, name: decided, hook: markers-send, where: { outcome: abort } }
+      - { kind: kill, name: away, target: n2 }
+      - { heal: decided }
+      - { wait: in-sync, size: 2 }
+      - { after: 2s, kind: hold, hook: marker-spent, target: n1, duration: 0s }
+      - { heal: away, after: 3s }
+      - { wait: in-sync, size: 3 }
+      - { kind: elect-leader, target: n1 }
+    expect: [aborted-read]
+    tolerate: [replica-divergence, resurrection]
+
+  # c1 has all partitions, and gives one to c2. A new coordinator has read only the first fact when
+  # the cleaner removes the second, since c1 has a later record.
+  - name: kafka-19862
+    bug:
+      about: a coordinator cannot load a group whose log is compacted meanwhile
+      shows: [stalled]
+      since: 4.0.0
+      fixed: [4.0.2, 4.1.2]
+      signature: [Cannot set the epoch of * because the partition is still owned at epoch]
+    system:
+      <<: &eager-cleaner
+        config:
+          offsets.topic.num.partitions: 1
+          offsets.load.buffer.size: 1
+          log.roll.ms: 1000
+          log.cleaner.backoff.ms: 250
+          log.cleaner.min.cleanable.ratio: 0.01
+      version: 4.1.1
+    workload: &new-group
+      { kind: copy, clients: 2, readers: 0, partitions: 2, consumer: { group.protocol: consumer } }
+    script: &compact-while-loading
+      - { kind: hold, name: cleaner1, hook: compact, target: n1, ahead: true }
+      - { kind: hold, name: cleaner2, hook: compact, target: n2, ahead: true }
+      - { kind: hold, name: cleaner3, hook: compact, target: n3, ahead: true }
+      - { kind: kill, name: gone, target: c2 }
+      - { wait: log, pattern: fenced from the group }
+      - { heal: gone, after: 1s }
+      - { after: 3s, kind: pause, name: late, target: c1 }
+      - { kind: add-partitions, key: 0 }
+      - { heal: late, after: 1s }
+      - { after: 2s, kind: hold, name: loader, hook: group-replay, ahead: true,
+          where: { record: '.*CurrentMemberAssignmentValue\(memberEpoch=3,.*partitions=\[\d, \d\].*' } }
+      - { kind: kill, target: group-coordinator, duration: 1s }
+      - { wait: effect, of: loader }
+      - { heal: [cleaner1, cleaner2, cleaner3] }
+      - { wait: log, target: loader, pattern: 'cleaned log __consumer_offsets.* \d{3,}\]' }
+      - { heal: loader }
+    expect: [stalled]
+  - name: kafka-19862-safe
+    system: { <<: *eager-cleaner, version: 4.1.2 }
+    workload: *new-group
+    script: *compact-while-loading
+
+  # The stream's creation is the last entry of the cluster's own log, so no server finds it committed
+  # when it restarts. The new leader sends its state without the stream, and all delete it.
+  - name: nats-6888
+    bug:
+      about: a new leader announces the cluster's state before it has applied its whole log
+      shows: [stalled, lost-write, nonlinearizable]
+      fixed: [2.10.23]
+      signature: [Restored * messages for stream, "_meta_] Installing snapshot of 0 bytes"]
+    system:
+      <<: &nats { kind: nats, controllers: null, combined: null, config: { debug: true } }
+      version: 2.10.22
+    # Readers of a log would add later entries, for their consumers.
+    workload: &one-register { kind: register, partitions: 1, timeout: 1s }
+    script: &kill-all
+      - { at: 1s, kind: kill, target: all, duration: 1s }
+    expect: [stalled]
+  - name: nats-6888-safe
+    system: { <<: *nats, version: 2.10.23 }
+    workload: *one-register
+    script: *kill-all
+
+  # The empty server votes for the one that is behind, while the only one with all writes is away.
+  - name: nats-7038
+    bug:
+      about: a server that has lost its disk votes for a replica that is behind
+      shows: [lost-write, inconsistent-offsets, stalled]
+      fixed: [2.12.0]
+      signature:
+        - JetStream cluster bootstrapping
+        - JetStream cluster bootstrapping
+        - "S-*Sending a voteResponse *granted:true"
+    system: { <<: *nats, version: 2.11.17 }
+    workload: &one-stream { kind: log, partitions: 1, timeout: 1s }
+    script: &empty-vote
+      - { at: 1s, kind: kill, name: behind, target: follower }
+      - { after: 2s, kind: wipe, name: empty, target: follower }
+      - { kind: kill, name: complete, target: leader }
+      - { heal: [behind, empty] }
+      # Time for two elections, of the cluster's leader and then the stream's.
+      - { heal: complete, after: 20s }
+    expect: [inconsistent-offsets]
+    tolerate: [lost-write, stalled]
+  - name: nats-7038-safe
+    system: { <<: *nats, version: 2.12.1 }
+    workload: *one-stream
+    script: *empty-vote

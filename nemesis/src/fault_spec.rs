@@ -73,7 +73,7 @@ impl FaultSpec {
             labels.unique(words.into_iter().flatten().join(" "))
         });
         let (claims, choices) = (fault.claims(), candidates.len().div_ceil(scope.count));
-        let aim = Aim { target, from, key, pin: None };
+        let aim = Aim { target, from, except: None, key, pin: None };
         Ok(Self { kind, options, label, claims, length, candidates, choices, duration, aim })
     }
 

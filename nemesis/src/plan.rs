@@ -105,8 +105,10 @@ impl Plan {
     /// Whether it is a script whose steps follow events that no fixed time can stand in for.
     pub fn follows_events(&self) -> bool {
         let is_script = self.request.script.as_array().is_some_and(|it| !it.is_empty());
+        let is_aimed_late =
+            |it: &Injection| it.spec.fault().strikes_first() || it.aim.except.is_some();
         conditions(&self.steps).any(|it| !matches!(it, Condition::Replicas(..)))
-            || (is_script && injections(&self.steps).any(|it| it.spec.fault().strikes_first()))
+            || (is_script && injections(&self.steps).any(is_aimed_late))
     }
 
     /// Its script with only the faults of these ids, and with every random choice fixed. That is no

@@ -43,6 +43,8 @@ pub enum Observation {
     Replication(Replication),
     /// A client's operation ended.
     OperationEnded { process: u64, outcome: Outcome },
+    /// A node printed a line.
+    Logged { node: NodeName, line: String },
     /// A fault was seen to take effect.
     FaultTookEffect { id: u32 },
     /// A fault is healed and holds no node any more, or it found no target and never started.

@@ -28,6 +28,9 @@ pub struct StepKeys {
     /// Whom it hits.
     #[schemars(extend("type" = ["string", "array"]))]
     target: Value,
+    /// In a script: nodes, groups or named steps that it spares.
+    #[schemars(extend("type" = ["string", "array"]))]
+    except: Value,
     /// Narrows a role to one key.
     key: Option<Key>,
     /// How long it lasts.

@@ -185,7 +185,7 @@ impl Injection {
         let hit = names.certain(&target);
         let from = spec.aim.from.as_ref();
         let from = from.map(|from| names.choose(from, &|node| hit.contains(node).into(), rng));
-        let aim = Aim { target, from, key: spec.aim.key, pin: None };
+        let aim = Aim { target, from, ..spec.aim.clone() };
         Self {
             id: 0,
             spec: spec.clone(),
@@ -226,7 +226,10 @@ impl Injection {
                 || names.certain(&b.aim.target).iter().any(|node| hits.contains(node))
                 || (a.name.iter()).any(|name| b.aim.target == Target::Named(name.clone()))
         };
-        self.shares_claim(&other.spec) && (covers(self, other) || covers(other, self))
+        let spares_some = self.aim.except.is_some() || other.aim.except.is_some();
+        !spares_some
+            && self.shares_claim(&other.spec)
+            && (covers(self, other) || covers(other, self))
     }
 
     fn shares_claim(&self, other: &FaultSpec) -> bool {
@@ -279,6 +282,9 @@ impl fmt::Display for Step {
 impl fmt::Display for Injection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.spec.label, self.aim.target)?;
+        if let Some(except) = &self.aim.except {
+            write!(f, " except {except}")?;
+        }
         if let Some(from) = &self.aim.from {
             write!(f, " from {from}")?;
         }

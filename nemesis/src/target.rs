@@ -65,6 +65,11 @@ impl Target {
         }
     }
 
+    /// Whether it needs neither a random choice nor a question to the cluster.
+    pub(crate) fn has_only_names(&self) -> bool {
+        self.parts().iter().all(|part| matches!(part, Self::Named(_)))
+    }
+
     /// The targets in a list, or else this one.
     pub(crate) fn parts(&self) -> Vec<&Self> {
         match self {
@@ -116,6 +121,9 @@ pub(crate) struct Aim {
     pub(crate) target: Target,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) from: Option<Target>,
+    /// Nodes that it spares. It has only names.
+    #[serde(skip)]
+    pub(crate) except: Option<Target>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) key: Option<Key>,
     /// Faults with the same pin hit the nodes that the first of them found.

@@ -1,14 +1,14 @@
-//! Finds the signatures of known bugs in a run's logs.
+//! Finds the signatures of known bugs in a run's logs, as they are written.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
-use std::path::Path;
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use shakedown_nemesis::NodeName;
 use shakedown_reports::Sighting;
+use shakedown_secrets::hide;
 
 use super::{KNOWN, Known};
-use crate::run::{quote, unstamped};
+use crate::run::quote;
 use crate::suite::Test;
 
 /// Parts of lines that one node logs in this order.
@@ -28,64 +28,44 @@ impl TryFrom<Vec<String>> for Signature {
     }
 }
 
-impl Signature {
-    /// Gives the line that completes it.
-    fn find(&self, log: impl BufRead) -> io::Result<Option<String>> {
-        let mut wanted = self.0.iter().peekable();
-        for line in log.split(b'\n') {
-            let line = line?;
-            let line = String::from_utf8_lossy(&line);
-            if wanted.next_if(|it| has_parts(&line, it)).is_some() && wanted.peek().is_none() {
-                return Ok(Some(quote(unstamped(&line))));
-            }
-        }
-        Ok(None)
-    }
-}
-
 fn has_parts(line: &str, pattern: &str) -> bool {
     pattern.split('*').try_fold(line, |rest, part| Some(rest.split_once(part)?.1)).is_some()
 }
 
-/// Looks for the test's own bug and the known ones, as far as its releases may have them.
-pub(crate) fn sightings(test: &Test, logs: &Path) -> io::Result<Vec<Sighting>> {
-    let own = test.bug.clone().map(|bug| Known { bug, test: test.tree.clone() });
-    let is_other =
-        |it: &&Known| it.is_of(test.kind.name) && (own.is_none() || it.name() != test.name);
-    let releases = test.releases();
-    let may_bite = |known: &&Known| releases.iter().any(|&it| known.bug.may_be_in(it));
-    let mut sightings = Vec::new();
-    for known in own.iter().chain(KNOWN.iter().filter(is_other)).filter(may_bite) {
-        for node in test.servers() {
-            let path = logs.join(format!("{node}.log"));
-            if path.exists()
-                && let Some(line) = known.bug.signature.find(BufReader::new(File::open(path)?))?
-            {
-                sightings.push(Sighting {
-                    bug: known.name().into(),
-                    about: known.bug.about.clone(),
-                    fixed: known.bug.fixed.iter().map(ToString::to_string).collect(),
-                    anomalies: known.bug.shows.iter().map(ToString::to_string).collect(),
-                    node: node.to_string(),
-                    line,
-                });
-                break;
-            }
-        }
-    }
-    Ok(sightings)
+/// Looks for a test's own bug and the known ones, as far as its releases may have them.
+pub(crate) struct Lookout {
+    /// Those not seen yet, each with how many lines of its signature each node has logged.
+    awaited: Vec<(Known, BTreeMap<NodeName, usize>)>,
+    pub(crate) sightings: Vec<Sighting>,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+impl Lookout {
+    pub(crate) fn new(test: &Test) -> Self {
+        let own = test.bug.clone().map(|bug| Known { bug, test: test.tree.clone() });
+        let is_other =
+            |it: &&Known| it.is_of(test.kind.name) && (own.is_none() || it.name() != test.name);
+        let releases = test.releases();
+        let may_bite = |known: &&Known| releases.iter().any(|&it| known.bug.may_be_in(it));
+        let awaited = own.iter().chain(KNOWN.iter().filter(is_other)).filter(may_bite);
+        let awaited = awaited.map(|it| (it.clone(), BTreeMap::new())).collect();
+        Self { awaited, sightings: Vec::new() }
+    }
 
-    #[test]
-    fn lines_and_their_parts_count_only_in_order() {
-        let signature = Signature(vec!["sent * late".into(), "cut".into()]);
-        let find = |log: &str| signature.find(log.as_bytes()).unwrap();
-        assert_eq!(find("cut\nit sent 3 late\nother\nthen cut\n").unwrap(), "then cut");
-        assert_eq!(find("cut\nit sent 3 late, and cut\n"), None);
-        assert_eq!(find(" late, it sent 3\ncut\n"), None);
+    pub(crate) fn read(&mut self, node: &NodeName, line: &str) {
+        let completed = self.awaited.extract_if(.., |(known, logged)| {
+            let (Signature(wanted), at) = (&known.bug.signature, *logged.get(node).unwrap_or(&0));
+            has_parts(line, &wanted[at]) && {
+                logged.insert(node.clone(), at + 1);
+                at + 1 == wanted.len()
+            }
+        });
+        self.sightings.extend(completed.map(|(known, _)| Sighting {
+            bug: known.name().into(),
+            about: known.bug.about.clone(),
+            fixed: known.bug.fixed.iter().map(ToString::to_string).collect(),
+            anomalies: known.bug.shows.iter().map(ToString::to_string).collect(),
+            node: node.to_string(),
+            line: quote(&hide(line)),
+        }));
     }
 }

@@ -1,7 +1,7 @@
 //! `shakedown bugs`: the known bugs' scripts on the user's own build and settings.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
@@ -22,8 +22,12 @@ struct Row {
     known: &'static Known,
     /// The keys of the test to run, or why there is none.
     test: Result<Map<String, Value>, Untried>,
-    /// Each run, with its folder.
-    runs: Vec<(RunResult, PathBuf)>,
+    runs: Vec<Try>,
+}
+
+struct Try {
+    folder: PathBuf,
+    result: anyhow::Result<RunResult>,
 }
 
 enum Untried {
@@ -52,7 +56,7 @@ impl Survey {
 
     /// The tests of the bugs that can be tried, and have broken nothing yet.
     pub(crate) fn open_tests(&self, faults: &Registry) -> Vec<Test> {
-        let open = self.rows.iter().filter(|it| it.failure().is_none());
+        let open = self.rows.iter().filter(|it| it.status() != Some(Status::Failed));
         let tests = open.filter_map(|it| it.test.as_ref().ok());
         tests.map(|it| Test::new(it.clone(), faults).expect("it has been checked")).collect()
     }
@@ -65,10 +69,9 @@ impl Survey {
         })
     }
 
-    pub(crate) fn record(&mut self, result: RunResult, folder: PathBuf) {
-        let is_its = |row: &&mut Row| result.run.iter().any(|it| it.test == row.known.name());
-        if let Some(row) = self.rows.iter_mut().find(is_its) {
-            row.runs.push((result, folder));
+    pub(crate) fn record(&mut self, bug: &str, folder: PathBuf) {
+        if let Some(row) = self.rows.iter_mut().find(|it| it.known.name() == bug) {
+            row.runs.push(Try { result: RunResult::load(&folder), folder });
         }
     }
 
@@ -79,64 +82,94 @@ impl Survey {
 
     pub(crate) fn to_json(&self) -> Value {
         let row = |row: &Row| {
-            let ((outcome, detail), runs) = (row.outcome(), row.runs.iter().map(|it| &it.1));
-            json!({ "bug": row.known.name(), "outcome": outcome, "detail": detail, "runs": Vec::from_iter(runs) })
+            let ((outcome, detail), runs) = (row.outcome(), row.runs.iter().map(|it| &it.folder));
+            json!({ "bug": row.known.name(), "outcome": outcome.to_string(), "detail": detail, "runs": Vec::from_iter(runs) })
         };
         json!({ "format": 1, "status": self.status(), "bugs": Vec::from_iter(self.rows.iter().map(row)) })
     }
 }
 
+/// What came of one bug.
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+enum Outcome {
+    Bitten,
+    Failed,
+    #[strum(to_string = "not seen")]
+    NotSeen,
+    Unknown,
+    #[strum(to_string = "not tried")]
+    NotTried,
+    #[strum(to_string = "not applicable")]
+    NotApplicable,
+}
+
 impl Row {
-    fn failure(&self) -> Option<&(RunResult, PathBuf)> {
-        self.runs.iter().find(|(result, _)| result.status == Status::Failed)
-    }
-
-    /// A run that the system kept from an answer. No later try makes up for it.
-    fn doubt(&self) -> Option<&(RunResult, PathBuf)> {
-        let has_no_answer = |it: &RunResult| matches!(it.status, Status::Unknown | Status::Error);
-        self.runs.iter().find(|(result, _)| has_no_answer(result) && !result.may_be_retried())
-    }
-
-    /// Only a run in which every step took effect is a try.
-    fn tries(&self) -> usize {
-        self.runs.iter().filter(|(result, _)| result.status == Status::Passed).count()
-    }
-
     fn status(&self) -> Option<Status> {
-        Some(match &self.test {
-            Err(Untried::NotApplicable(_)) => return None,
-            _ if self.failure().is_some() => Status::Failed,
-            _ if self.tries() > 0 && self.doubt().is_none() => Status::Passed,
-            _ => self.runs.iter().map(|it| it.0.status).max().unwrap_or(Status::Unknown),
-        })
+        let of_run = |it: &Try| it.result.as_ref().map_or(Status::Error, |it| it.status);
+        match self.outcome().0 {
+            Outcome::NotApplicable => None,
+            Outcome::Bitten | Outcome::Failed => Some(Status::Failed),
+            Outcome::NotSeen => Some(Status::Passed),
+            Outcome::Unknown | Outcome::NotTried => {
+                Some(self.runs.iter().map(of_run).max().unwrap_or(Status::Unknown))
+            }
+        }
     }
 
-    /// A few fixed words, and the details.
-    fn outcome(&self) -> (&'static str, String) {
-        let report = |folder: &Path| folder.join(REPORT_FILE).display().to_string();
-        match (&self.test, self.failure(), self.tries()) {
-            (Err(Untried::NotApplicable(why)), ..) => ("not applicable", why.clone()),
-            (Err(Untried::Refused(why)), ..) => {
-                ("not tried", format!("its script does not fit: {why}"))
+    /// With the details.
+    fn outcome(&self) -> (Outcome, String) {
+        match &self.test {
+            Err(Untried::NotApplicable(why)) => return (Outcome::NotApplicable, why.clone()),
+            Err(Untried::Refused(why)) => {
+                return (Outcome::NotTried, format!("its script does not fit: {why}"));
             }
-            (_, Some((result, folder)), _) => {
-                let (report, needs) = (report(folder), needs(self.known));
-                match result.known_bugs().find(|it| it.bug == self.known.name()) {
-                    Some(it) => {
-                        ("bitten", format!("{}. {}\nwith {needs}\n{report}", it.about, it.cure()))
-                    }
-                    None => ("failed", format!("an anomaly that is not this bug's\n{report}")),
+            Ok(_) => {}
+        }
+        let results =
+            || self.runs.iter().filter_map(|it| Some((it.result.as_ref().ok()?, it.report())));
+        if let Some((result, report)) = results().find(|it| it.0.status == Status::Failed) {
+            return match result.known_bugs().find(|it| it.bug == self.known.name()) {
+                Some(it) => {
+                    let (about, cure, needs) = (&it.about, it.cure(), needs(self.known));
+                    (Outcome::Bitten, format!("{about}. {cure}\nwith {needs}\n{report}"))
                 }
+                None => (Outcome::Failed, format!("an anomaly that is not this bug's\n{report}")),
+            };
+        }
+        // No later try makes up for a run that may have been bitten.
+        if let Some(doubt) = self.runs.iter().find_map(Try::doubt) {
+            return (Outcome::Unknown, doubt);
+        }
+        // Only a run in which every step took effect is a try.
+        match results().filter(|it| it.0.status == Status::Passed).count() {
+            0 => {
+                let last = self.runs.last().map(|it| format!("\n{}", it.report()));
+                (
+                    Outcome::NotTried,
+                    format!("no run carried its script out{}", last.unwrap_or_default()),
+                )
             }
-            _ if let Some((_, folder)) = self.doubt() => {
-                ("unknown", format!("the system left a doubt\n{}", report(folder)))
+            1 => (Outcome::NotSeen, "in 1 try".into()),
+            tries => (Outcome::NotSeen, format!("in {tries} tries")),
+        }
+    }
+}
+
+impl Try {
+    fn report(&self) -> String {
+        self.folder.join(REPORT_FILE).display().to_string()
+    }
+
+    fn doubt(&self) -> Option<String> {
+        match &self.result {
+            Err(error) => Some(format!("a run left no result: {error:#}")),
+            Ok(it)
+                if matches!(it.status, Status::Unknown | Status::Error) && !it.may_be_retried() =>
+            {
+                Some(format!("the system left a doubt\n{}", self.report()))
             }
-            (.., 0) => {
-                let last = self.runs.last().map(|it| format!("\n{}", report(&it.1)));
-                ("not tried", format!("no run carried its script out{}", last.unwrap_or_default()))
-            }
-            (.., 1) => ("not seen", "in 1 try".into()),
-            (.., tries) => ("not seen", format!("in {tries} tries")),
+            Ok(_) => None,
         }
     }
 }

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use serde_json::json;
-use shakedown_nemesis::Registry;
+use shakedown_nemesis::{NodeName, Registry};
 use shakedown_reports::Status;
 
 use super::*;
@@ -13,6 +13,20 @@ fn test_with(system: &str) -> Test {
 
 fn survey(system: &str, bug: &str) -> Survey {
     Survey::new(&test_with(system), &[bug.into()], &Registry::builtin()).unwrap()
+}
+
+fn sightings(system: &str, lines: &[(&str, &str)]) -> Vec<String> {
+    let mut lookout = Lookout::new(&test_with(system));
+    lines.iter().for_each(|&(node, line)| lookout.read(&NodeName(node.into()), line));
+    lookout.sightings.iter().map(|it| format!("{} on {}", it.bug, it.node)).collect()
+}
+
+#[test]
+fn a_signature_s_lines_count_only_in_order_and_on_one_node() {
+    let sent = "Sending txn markers for a after loading partition 1";
+    let cut = "Truncating partition __transaction_state-1 due to leader epoch";
+    assert_eq!(sightings("{}", &[("n1", cut), ("n1", sent), ("n1", cut)]), ["kafka-21349 on n1"]);
+    assert!(sightings("{}", &[("n1", cut), ("n1", sent), ("n2", cut)]).is_empty());
 }
 
 #[test]
@@ -30,13 +44,7 @@ fn each_bug_is_set_off_on_a_release_that_has_it_and_each_twin_on_one_that_has_no
 
 #[test]
 fn a_signature_names_its_bug_only_in_a_release_that_may_have_it() {
-    let logs = tempfile::tempdir().unwrap();
-    std::fs::write(logs.path().join("n2.log"), "these partitions are likely deleted already\n")
-        .unwrap();
-    let seen = |system| {
-        let sightings = sightings(&test_with(system), logs.path()).unwrap().into_iter();
-        Vec::from_iter(sightings.map(|it| format!("{} on {}", it.bug, it.node)))
-    };
+    let seen = |system| sightings(system, &[("n2", "these partitions are likely deleted already")]);
     assert_eq!(seen("{ version: 4.4.0 }"), ["kafka-20734 on n2"]);
     assert_eq!(seen("{ image: mine, version: 4.2.1 }"), ["kafka-20734 on n2"]);
     assert!(seen("{ version: 4.2.1 }").is_empty() && seen("{ kind: nats }").is_empty());
@@ -72,4 +80,16 @@ fn a_bug_that_was_not_tried_earns_no_pass() {
         assert_eq!(survey.to_json()["bugs"][0]["outcome"], outcome);
         assert_eq!(survey.status(), Status::Unknown);
     }
+}
+
+#[test]
+fn a_run_with_no_result_is_a_doubt_that_no_other_try_makes_up_for() {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/1/results/stored/copy/1");
+    let mut survey = survey("{}", "kafka-21349");
+    let outcome = |it: &Survey| (it.to_json()["bugs"][0]["outcome"].clone(), it.status());
+    survey.record("kafka-21349", stored.clone());
+    assert_eq!(outcome(&survey), (json!("not seen"), Status::Passed));
+    survey.record("kafka-21349", "nowhere".into());
+    survey.record("kafka-21349", stored);
+    assert_eq!(outcome(&survey), (json!("unknown"), Status::Error));
 }

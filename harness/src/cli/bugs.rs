@@ -1,9 +1,7 @@
 //! `bugs`: which known bugs bite this set-up?
 
-use std::path::Path;
-
 use anyhow::anyhow;
-use shakedown_reports::{RunResult, Status};
+use shakedown_reports::Status;
 
 use super::running::{print_plan, runner};
 use super::{CommandResult, Context, Failure, args, print, print_json, say};
@@ -36,10 +34,11 @@ pub(super) async fn bugs(args: &args::Bugs, context: &Context) -> CommandResult 
         if suite.tests.is_empty() || context.stop.is_cancelled() {
             break;
         }
-        let record =
-            |result: &RunResult, folder: &Path| survey.record(result.clone(), folder.into());
         let runner = runner(common.keep, context).await?;
-        let (_, ran) = Series::once(&suite).run(&runner, &common.out, record).await?;
+        let (folder, ran) = Series::once(&suite).run(&runner, &common.out, |_, _| ()).await?;
+        for run in ran.runs.iter().filter(|it| it.status.is_some()) {
+            survey.record(&run.test, folder.join(run.folder()));
+        }
         if common.keep && ran.status != Some(Status::Passed) {
             break;
         }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use shakedown_checker::{Analysis, Anomaly};
+use shakedown_nemesis::SpecError;
 use shakedown_reports::{RunInfo, RunResult, Status, TEST_FILE};
 
 use super::OriginalRun;
@@ -89,19 +90,19 @@ impl OriginalRun {
         alone.chain([active.clone()]).filter(|it| !it.is_empty()).collect()
     }
 
-    /// The test with only these faults; `None` if one of them cannot do without another.
-    fn with_only(&self, subset: &Subset) -> Result<Option<Test>> {
+    /// The test with only these faults. There is none if one of them cannot do without another.
+    fn with_only(&self, subset: &Subset) -> Result<Test, SpecError> {
         let test = self.test();
         let plan = test.plan(test.seed.unwrap_or_default())?;
         if !plan.follows_events() {
-            return self.at_fixed_times(subset).map(Some);
+            return self.at_fixed_times(subset);
         }
         let ids: Vec<_> = subset.iter().map(|&at| self.faults[at].id).collect();
-        Ok(test.scripted(&plan.script_with_only(&ids), test.duration).ok())
+        test.scripted(&plan.script_with_only(&ids), test.duration)
     }
 
     /// The long quiet times between the faults are cut out.
-    fn at_fixed_times(&self, subset: &Subset) -> Result<Test> {
+    fn at_fixed_times(&self, subset: &Subset) -> Result<Test, SpecError> {
         let (mut steps, mut busy_until, mut cut) = (Vec::new(), Duration::ZERO, Duration::ZERO);
         for step in subset.iter().map(|&at| &self.faults[at].step) {
             cut += step.at.saturating_sub(busy_until + QUIET);
@@ -111,7 +112,7 @@ impl OriginalRun {
             steps.push(step);
         }
         let duration = Duration::from_secs((busy_until - cut + QUIET).as_secs());
-        Ok(self.test().scripted(&steps, duration)?)
+        self.test().scripted(&steps, duration)
     }
 }
 
@@ -132,10 +133,18 @@ impl Trials<'_> {
     /// Runs a subset up to `most` times, or until it has given the anomaly `enough` times.
     async fn score(&mut self, subset: &Subset, most: u32, enough: u32) -> Result<Score> {
         let mut score = Score::default();
-        let Some(test) = self.original.with_only(subset)? else { return Ok(score) };
+        let (count, of) = (subset.len(), self.original.faults.len());
+        let test = match self.original.with_only(subset) {
+            Ok(test) => test,
+            Err(why) => {
+                self.runner
+                    .progress
+                    .say(&format!("skipped {count} of {of} faults, which make no test: {why}"));
+                return Ok(score);
+            }
+        };
         while score.runs < most && score.hits < enough && !self.is_over() {
             self.count += 1;
-            let (count, of) = (subset.len(), self.original.faults.len());
             self.runner.progress.say(&format!("trial {}: {count} of {of} faults", self.count));
             let folder = self.folder.join(format!("trial-{}", self.count));
             let command = suite::command_line(["run", &folder.join(TEST_FILE).to_string_lossy()]);
@@ -191,7 +200,8 @@ pub(crate) async fn shrink(
         is_minimal,
         suite: None,
     };
-    if let Some(test) = original.with_only(search.best())?.filter(|_| shrunk.score.hits > 0) {
+    if shrunk.score.hits > 0 {
+        let test = original.with_only(search.best())?;
         let mut keys = test.resolved(test.seed.unwrap_or_default());
         keys["description"] = json!(shrunk.finding());
         let path = folder.join("shrunk.yaml");

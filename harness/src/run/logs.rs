@@ -8,27 +8,47 @@ use std::{fs, io};
 use parking_lot::Mutex;
 use shakedown_checker::event::Note;
 use shakedown_engines::Logs;
-use shakedown_nemesis::NodeName;
+use shakedown_nemesis::{NodeName, Observation};
+use shakedown_reports::Sighting;
 use shakedown_secrets::{hide, hide_line, in_bytes};
 
+use super::recorder::Recorder;
+use crate::bugs::Lookout;
 use crate::suite::Test;
 
 const MAX_QUOTED_CHARS: usize = 500;
 
-/// For each server and each pattern that the test forbids, the first line that matched.
-#[derive(Clone, Default)]
-pub(super) struct Forbidden(Arc<Mutex<BTreeMap<(NodeName, usize), Note>>>);
+/// What a run has found in its servers' logs so far.
+#[derive(Clone)]
+pub(super) struct Findings(Arc<Mutex<Found>>);
 
-impl Forbidden {
+struct Found {
+    /// For each server and each pattern that the test forbids, the first line that matched.
+    forbidden: BTreeMap<(NodeName, usize), Note>,
+    signatures: Lookout,
+}
+
+impl Findings {
+    pub(super) fn new(test: &Test) -> Self {
+        let found = Found { forbidden: BTreeMap::new(), signatures: Lookout::new(test) };
+        Self(Arc::new(Mutex::new(found)))
+    }
+
     /// Lines are matched before they are saved, since a hidden secret must not change a verdict.
-    pub(super) fn watch(&self, folder: &Path, test: &Test) -> Logs {
+    pub(super) fn watch(&self, folder: &Path, test: &Test, recorder: Recorder) -> Logs {
         let (found, patterns) = (self.0.clone(), test.forbid_logs.clone());
         let servers = Vec::from_iter(test.servers().cloned());
         let observe = move |node: &NodeName, line: &str| {
-            let patterns = patterns.iter().enumerate().filter(|_| servers.contains(node));
-            for (position, pattern) in patterns.filter(|(_, pattern)| pattern.is_match(line)) {
-                let mut found = found.lock();
-                found.entry((node.clone(), position)).or_insert_with(|| Note::ForbiddenLog {
+            recorder
+                .observe(Observation::Logged { node: node.clone(), line: line.trim_end().into() });
+            if !servers.contains(node) {
+                return;
+            }
+            let Found { forbidden, signatures } = &mut *found.lock();
+            signatures.read(node, line);
+            for (position, pattern) in patterns.iter().enumerate().filter(|it| it.1.is_match(line))
+            {
+                forbidden.entry((node.clone(), position)).or_insert_with(|| Note::ForbiddenLog {
                     node: node.to_string(),
                     pattern: hide(pattern.as_str()),
                     line: quote(&hide(line)),
@@ -39,7 +59,11 @@ impl Forbidden {
     }
 
     pub(super) fn notes(&self) -> Vec<Note> {
-        self.0.lock().values().cloned().collect()
+        self.0.lock().forbidden.values().cloned().collect()
+    }
+
+    pub(super) fn sightings(&self) -> Vec<Sighting> {
+        self.0.lock().signatures.sightings.clone()
     }
 }
 
@@ -86,7 +110,7 @@ pub(super) fn last_words(tail: &str) -> String {
 }
 
 /// A line without the engine's timestamp.
-pub(crate) fn unstamped(line: &str) -> &str {
+fn unstamped(line: &str) -> &str {
     match line.split_once(' ') {
         Some((stamp, rest)) if stamp.parse::<jiff::Timestamp>().is_ok() => rest,
         _ => line,

@@ -34,10 +34,9 @@ use shakedown_systems::read_traffic;
 use shakedown_workloads::{Clients, Stream, Unsettled};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use logs::{quote, unstamped};
+pub(crate) use logs::quote;
 pub(crate) use progress::Progress;
 
-use crate::bugs;
 use crate::suite::{self, Test};
 use live::Live;
 use recorder::Recorder;
@@ -73,7 +72,7 @@ struct Run<'a> {
     plan: Plan,
     folder: &'a Path,
     info: RunInfo,
-    forbidden: logs::Forbidden,
+    in_logs: logs::Findings,
 }
 
 impl Runner {
@@ -87,16 +86,15 @@ impl Runner {
     ) -> Result<RunResult> {
         let began = Instant::now();
         let plan = test.plan(origin.seed)?;
-        let (info, forbidden) = (describe(test, &plan, origin), logs::Forbidden::default());
-        let mut run = Run { test, plan, folder, info, forbidden };
+        let (info, in_logs) = (describe(test, &plan, origin), logs::Findings::new(test));
+        let mut run = Run { test, plan, folder, info, in_logs };
         run.save_plan()?;
         if let Err(error) = self.conduct(&mut run).await {
             let earlier = run.info.error.take().map(|it| it + "; then ").unwrap_or_default();
             run.info.error = Some(format!("{earlier}{error:#}"));
         }
-        let logs = folder.join(LOGS_FOLDER);
-        let sightings = logs::hide_secrets(&logs, test).and_then(|()| bugs::sightings(test, &logs));
-        run.info.sightings = sightings.context("cannot read the logs")?;
+        logs::hide_secrets(&folder.join(LOGS_FOLDER), test).context("cannot read the logs")?;
+        run.info.sightings = run.in_logs.sightings();
         self.progress.doing("checking the history");
         run.info.seconds = began.elapsed().as_secs_f64();
         let result = finish_run(folder, run.info, read_traffic);
@@ -120,16 +118,16 @@ impl Runner {
             return Ok(());
         };
         run.info.images = images.clone();
+        let history = run.folder.join(HISTORY_FILE);
+        let recorder = Recorder::create(&history, &run.header(), self.progress.clone())?;
         let spec = ClusterSpec {
             nodes: run.test.nodes.clone(),
             variants: run.test.variants.clone(),
             images,
             needs: run.plan.needs(),
-            logs: run.forbidden.watch(&run.folder.join(LOGS_FOLDER), run.test),
+            logs: run.in_logs.watch(&run.folder.join(LOGS_FOLDER), run.test, recorder.clone()),
             executable: std::env::current_exe().context("cannot find this program's own file")?,
         };
-        let history = run.folder.join(HISTORY_FILE);
-        let recorder = Recorder::create(&history, &run.header(), self.progress.clone())?;
         let (cluster, exits) = self.engine.create(spec);
         let live = Arc::new(Live::new(run.test, cluster.clone(), recorder.clone()));
 
@@ -154,8 +152,7 @@ impl Runner {
         run.info.error = ending.err().map(|error| format!("{error:#}"));
 
         let has_passed = || {
-            let sightings = bugs::sightings(run.test, &run.folder.join(LOGS_FOLDER));
-            let info = RunInfo { sightings: sightings.unwrap_or_default(), ..run.info.clone() };
+            let info = RunInfo { sightings: run.in_logs.sightings(), ..run.info.clone() };
             finish_run(run.folder, info, read_traffic).is_ok_and(|it| it.status == Status::Passed)
         };
         if self.keep && !run.info.interrupted && !has_passed() {
@@ -215,7 +212,7 @@ impl Run<'_> {
         if let Some(trouble) = cluster.trouble() {
             bail!("{trouble}");
         }
-        for note in self.forbidden.notes() {
+        for note in self.in_logs.notes() {
             recorder.note(note);
         }
         recorder.note(Note::End);

@@ -37,6 +37,13 @@ struct State {
     has_stalled: bool,
 }
 
+impl State {
+    fn pass_on(&self, observation: Observation) {
+        // Nobody listens once the faults are over.
+        let _ = self.observer.as_ref().map(|it| it.unbounded_send(observation));
+    }
+}
+
 impl Recorder {
     pub(super) fn create(path: &Path, header: &Header, progress: Progress) -> Result<Self> {
         let line = hide_line(&serde_json::to_string(header)?) + "\n";
@@ -83,12 +90,14 @@ impl Recorder {
             }
             _ => {}
         }
-        if let (Some(observer), Some(observation)) = (&state.observer, Observation::of(event)) {
-            // Nobody listens once the faults are over.
-            let _ = observer.unbounded_send(observation);
-        }
+        Observation::of(event).into_iter().for_each(|it| state.pass_on(it));
         drop(state);
         self.progress.observe(event);
+    }
+
+    /// Passes on what is no part of the history.
+    pub(super) fn observe(&self, observation: Observation) {
+        self.state.lock().pass_on(observation);
     }
 
     pub(super) fn note(&self, note: Note) {

@@ -70,6 +70,7 @@ pub async fn run(plan: &Plan, environment: Environment) -> Result<Report> {
 }
 
 /// As [`run`], with a scheduler that is also told what is observed of the system and the workload.
+/// A wait for a log line needs that too.
 pub async fn run_with(
     plan: &Plan,
     mut scheduler: Box<dyn Scheduler>,
@@ -93,6 +94,8 @@ pub async fn run_with(
         abort,
         stop: stop.clone(),
     };
+    let logs = runner.waiter.logs.clone();
+    let observations = observations.inspect(|it| logs.observe(it));
     let followed = tokio::select! {
         biased;
         () = stop.cancelled() => Ok(()),
@@ -180,7 +183,7 @@ impl Runner<'_> {
                 }
             }
             Action::Wait(wait) => {
-                (self.environment.record)(self.waiter.wait(wait, &mut self.resolver).await?);
+                (self.environment.record)(self.waiter.wait(wait, &mut self.resolver).await);
             }
             Action::Sleep(time) => sleep(*time).await,
         }

@@ -97,6 +97,11 @@ impl<'a> Resolver<'a> {
             let missed = self.names.get(&part.to_string()).is_some_and(|it| it.nodes().is_empty());
             ensure!(!missed, "the step `{part}` hit nothing");
         }
+        if let (Some(except), true) = (&injection.aim.except, injection.aim.target.has_only_names())
+        {
+            let (all, spared) = (self.named(&injection.aim.target), self.named(except));
+            ensure!(all.iter().any(|it| !spared.contains(it)), "`except` spares all its targets");
+        }
         // An election gets the cluster's time to recover. Other faults get time to end, too.
         let (timing, latest) = (self.timing, Instant::now() + self.longest_wait);
         let (mut began, mut others) = (Instant::now(), self.active.labels());
@@ -161,17 +166,19 @@ impl<'a> Resolver<'a> {
         Ok((targets, peers, lease))
     }
 
-    /// A role stands for one of its holders if `pick`, and else for all of them.
+    /// If `pick`, a role stands for one of its holders, and `except` applies.
     async fn nodes_of(
         &self,
         injection: &Injection,
         target: &Target,
         pick: bool,
     ) -> Result<Vec<NodeName>> {
-        let mut nodes = Vec::new();
+        let spared = injection.aim.except.iter().filter(|_| pick).flat_map(|it| self.named(it));
+        let (spared, mut nodes) = (Vec::from_iter(spared), Vec::new());
         for part in target.parts() {
             if let Target::Role(role) = part {
                 let mut holders = self.holders(injection, role).await?;
+                holders.retain(|node| !spared.contains(node));
                 holders.sort_by_key(|node| {
                     let is_claimed = self.active.holder(node, injection.spec.claims).is_some();
                     let was_tried = injection.tried.iter().any(|tried| tried.contains(node));
@@ -179,7 +186,7 @@ impl<'a> Resolver<'a> {
                 });
                 nodes.extend(holders.into_iter().take(if pick { 1 } else { usize::MAX }));
             } else {
-                nodes.extend(self.named(part));
+                nodes.extend(self.named(part).into_iter().filter(|it| !spared.contains(it)));
             }
         }
         nodes.sort();

@@ -58,7 +58,8 @@ pub(super) fn read(
     // A try out of order, or without the faults and conditions around it, would be another test.
     // So only the last step is tried again, if it ran alone and leaves its target to be chosen.
     let names_step = |target: &Target| reader.names.steps.contains_key(&target.to_string());
-    let is_free = |aim: &Aim| aim.pin.is_none() && !aim.parts().any(names_step);
+    let is_free =
+        |aim: &Aim| aim.pin.is_none() && aim.except.is_none() && !aim.parts().any(names_step);
     let retry = match reader.steps.last().map(|step| &step.action) {
         Some(Action::Inject(it)) if id == faults && last["seed"].is_null() && is_free(&it.aim) => {
             Retry::Only(it.id)
@@ -111,6 +112,8 @@ impl Reader<'_> {
     fn injection(&mut self, mut fields: Fields) -> Result<Injection, SpecError> {
         let name: Option<String> = fields.take("name")?;
         let pin: Option<String> = fields.take("pin")?;
+        let except =
+            fields.take("except")?.map(|it| self.only_names(it).under("except")).transpose()?;
         let seed = fields.take("seed")?;
         let overlap = fields.take_count("overlap")?;
         let spec = Arc::new(FaultSpec::read(fields, self.registry, &self.names, &mut self.labels)?);
@@ -119,6 +122,13 @@ impl Reader<'_> {
         let is_active = |other: &&Injection| is_held(other) || other.expected_end() > self.now;
         let active: Vec<_> = injections(&self.steps).filter(is_active).collect();
         let mut injection = Injection::beside(&active, &spec, &self.names, &mut self.rng);
+        if except.is_some()
+            && spec.aim.target.parts().iter().any(|it| matches!(it, Target::Share(..)))
+        {
+            let message = "a random choice is made before the run; aim at a group or a role";
+            return Err(SpecError::new(message).under("except"));
+        }
+        injection.aim.except = except;
         let mut held = active.iter().filter(|other| is_held(other));
         if let Some(other) = held.find(|other| injection.clashes(other, &self.names)) {
             let label = &other.spec.label;
@@ -253,18 +263,22 @@ impl Reader<'_> {
     fn log_line(&mut self, fields: &mut Fields) -> Result<LogLine, SpecError> {
         let pattern = Regex::new(&fields.require::<String>("pattern")?);
         let pattern = pattern.map_err(SpecError::new).under("pattern")?;
-        let target =
-            self.names.with_roles(fields.take("target")?.unwrap_or(Target::new("servers")));
-        self.names.reach(&target).under("target")?;
-        if !target.parts().iter().all(|part| matches!(part, Target::Named(_))) {
-            let message = "a log is read on nodes, on groups, or on what a named step hit";
-            return Err(SpecError::new(message).under("target"));
-        }
+        let target = fields.take("target")?.unwrap_or(Target::new("servers"));
+        let target = self.only_names(target).under("target")?;
         let (count, name) = (fields.take_count("count")?, fields.take::<String>("name")?);
         if let Some(name) = &name {
             self.name(name, self.names.inline(&target), true)?;
         }
         Ok(LogLine { pattern, target, count: count.unwrap_or(1), name })
+    }
+
+    fn only_names(&self, target: Target) -> Result<Target, SpecError> {
+        let target = self.names.with_roles(target);
+        self.names.reach(&target)?;
+        match target.has_only_names() {
+            true => Ok(target),
+            false => Err(SpecError::new("this takes nodes, groups, or what a named step hit")),
+        }
     }
 
     /// About how long the last step takes before the next can follow it.

@@ -1,12 +1,11 @@
 //! Scripts that follow events: a fault that strikes the first of its targets, and lines in logs.
 
-use std::io::Write;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::json;
-use shakedown_nemesis::{Claim, Fault, FaultKind, Hit, Proof, async_trait};
+use shakedown_nemesis::{Claim, Fault, FaultKind, Hit, NodeName, Observation, Proof, async_trait};
 use tokio::time::{sleep, timeout};
 
 use crate::runs::{Run, script};
@@ -81,6 +80,20 @@ async fn later_steps_hit_only_the_node_that_was_struck() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_step_can_spare_the_node_that_was_struck() {
+    let story = story_of(script(json!([
+        {"kind": "trap", "target": "brokers", "name": "caught"},
+        {"kind": "pause", "target": "brokers", "except": "caught"},
+        {"kind": "kill", "target": "caught"},
+        {"kind": "trap", "target": "n3", "except": "caught"},
+    ])))
+    .await;
+    for event in ["pause n1,n2 effect", "kill n3 effect", "trap missed"] {
+        assert!(story.contains(&event.into()), "{story:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_step_that_struck_nobody_gives_later_steps_no_target() {
     let story = story_of(script(json!([
         {"kind": "trap", "target": "brokers", "name": "caught", "ahead": true},
@@ -93,26 +106,22 @@ async fn a_step_that_struck_nobody_gives_later_steps_no_target() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_log_line_counts_once_when_it_is_whole_and_only_since_the_last_fault() {
+async fn a_log_line_counts_once_and_only_since_the_last_fault() {
     let run = script(json!([
         {"at": "1s", "kind": "pause", "target": "n1"},
         {"wait": "log", "pattern": "^up$", "count": 2, "name": "second"},
         {"wait": "log", "pattern": "^up$", "target": "second", "limit": "1s"},
         {"kind": "kill", "target": "second"},
     ]));
-    let log = async |node: &str, text: &str| {
-        let path = run.logs.path().join(format!("{node}.log"));
-        let mut file = std::fs::File::options().create(true).append(true).open(path).unwrap();
-        file.write_all(text.as_bytes()).unwrap();
+    let log = async |node: &str, line: &str| {
+        let logged = Observation::Logged { node: NodeName(node.into()), line: line.into() };
+        run.observe.unbounded_send(logged).unwrap();
         sleep(Duration::from_millis(100)).await;
     };
-    log("n2", "").await;
-    log("n2", "time up\n").await;
+    log("n2", "up").await;
     run.until("pause n1 effect").await;
-    for (node, text) in
-        [("c1", "time up\n"), ("n2", "time up\ntime up"), ("n2", "set\n"), ("n3", "time up\n")]
-    {
-        log(node, text).await;
+    for (node, line) in [("c1", "up"), ("n2", "up"), ("n2", "upset"), ("n3", "up")] {
+        log(node, line).await;
     }
     assert_eq!(story_of(run).await[2..5], ["wait n3 effect", "wait missed", "kill n3 start"]);
 }

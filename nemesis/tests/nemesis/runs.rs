@@ -5,9 +5,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::StreamExt;
+use futures::channel::mpsc;
 use serde_json::{Value, json};
 use shakedown_checker::event::{FaultEvent, FaultStage};
-use shakedown_nemesis::{Environment, FaultStep, Report, Setting, State, run};
+use shakedown_nemesis::{Environment, FaultStep, Observation, Report, Setting, State, run_with};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -23,6 +25,7 @@ pub(crate) struct Run {
     pub(crate) saved: Arc<Mutex<Vec<FaultStep>>>,
     pub(crate) events: Arc<Mutex<Vec<FaultEvent>>>,
     pub(crate) logs: tempfile::TempDir,
+    pub(crate) observe: mpsc::UnboundedSender<Observation>,
     stop: CancellationToken,
     task: JoinHandle<Result<Report>>,
 }
@@ -62,8 +65,11 @@ pub(crate) fn start(setting: &Setting, test: &Value) -> Run {
         stop: stop.clone(),
         ..Environment::new(fake.clone(), fake.clone(), logs.path().into(), record)
     };
-    let task = tokio::spawn(async move { run(&plan, environment).await });
-    Run { fake, events, saved, logs, stop, task }
+    let (observe, observed) = mpsc::unbounded();
+    let task = tokio::spawn(async move {
+        run_with(&plan, plan.scheduler(), observed.boxed(), environment).await
+    });
+    Run { fake, events, saved, logs, observe, stop, task }
 }
 
 impl Run {

@@ -1,90 +1,68 @@
-//! Waits for a line in the nodes' logs.
+//! Waits for a line that a node logs.
 
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use anyhow::{Context, Result};
-use tokio::time::sleep;
+use regex_lite::Regex;
+use tokio::sync::watch;
 
 use crate::cluster::NodeName;
 use crate::plan::Plan;
+use crate::scheduler::Observation;
 use crate::step::{Condition, LogLine, conditions};
 
-/// Short, since the next step is meant to land just after the line.
-const POLL: Duration = Duration::from_millis(20);
-
-pub(in crate::run) struct LogWatch<'a> {
-    folder: &'a Path,
-    /// For each node, the byte of its log from which lines count.
-    marks: BTreeMap<NodeName, u64>,
+#[derive(Clone)]
+pub(in crate::run) struct LogWatch {
+    /// Those of all the plan's waits.
+    patterns: Vec<Regex>,
+    /// The lines that match any of them, and still count.
+    lines: watch::Sender<Vec<(NodeName, String)>>,
 }
 
-impl<'a> LogWatch<'a> {
-    pub(super) fn new(plan: &Plan, folder: &'a Path) -> Self {
-        let is_needed = conditions(&plan.steps).any(|it| matches!(it, Condition::Log(_)));
-        let nodes = plan.setting.roster.iter().filter(|_| is_needed);
-        let mut watch = Self { folder, marks: nodes.map(|it| (it.name.clone(), 0)).collect() };
-        watch.mark();
-        watch
+impl LogWatch {
+    pub(super) fn new(plan: &Plan) -> Self {
+        let patterns = conditions(&plan.steps).filter_map(|it| match it {
+            Condition::Log(wanted) => Some(wanted.pattern.clone()),
+            _ => None,
+        });
+        Self { patterns: patterns.collect(), lines: watch::Sender::default() }
+    }
+
+    pub(in crate::run) fn observe(&self, observation: &Observation) {
+        if let Observation::Logged { node, line } = observation
+            && self.patterns.iter().any(|it| it.is_match(line))
+        {
+            self.lines.send_modify(|lines| lines.push((node.clone(), line.clone())));
+        }
     }
 
     /// From now on, only later lines count.
-    pub(in crate::run) fn mark(&mut self) {
-        for (node, mark) in &mut self.marks {
-            *mark = path(self.folder, node).metadata().map_or(0, |it| it.len());
-        }
+    pub(in crate::run) fn mark(&self) {
+        self.lines.send_replace(Vec::new());
     }
 
     /// Gives the node that logged the last of the lines. Its earlier lines then count no more.
     pub(super) async fn until(
-        &mut self,
+        &self,
         wanted: &LogLine,
         nodes: &[NodeName],
         seen: &mut String,
-    ) -> Result<NodeName> {
-        let (mut read, mut found) = (self.marks.clone(), 0);
+    ) -> NodeName {
+        let mut changes = self.lines.subscribe();
         loop {
-            for (node, position) in read.iter_mut().filter(|it| nodes.contains(it.0)) {
-                let path = path(self.folder, node);
-                let unread = || format!("cannot read {}", path.display());
-                while let Some(line) = next_match(&path, position, wanted).with_context(unread)? {
-                    found += 1;
-                    if found == wanted.count {
-                        *seen = format!("{node} logged: {line:.500}");
-                        self.marks.insert(node.clone(), *position);
-                        return Ok(node.clone());
-                    }
-                }
+            let mut lines = changes.borrow_and_update().clone();
+            let fits = |&at: &usize| {
+                let (node, line) = &lines[at];
+                nodes.contains(node) && wanted.pattern.is_match(line)
+            };
+            let found = Vec::from_iter((0..lines.len()).filter(fits));
+            if let Some(&last) = found.get(wanted.count as usize - 1) {
+                let (node, line) = lines[last].clone();
+                *seen = format!("{node} logged: {line:.500}");
+                lines.extract_if(..=last, |it| it.0 == node).for_each(drop);
+                self.lines.send_replace(lines);
+                return node;
             }
+            let found = found.len();
             *seen = format!("{found} of {} lines matched `{}`", wanted.count, wanted.pattern);
-            sleep(POLL).await;
+            changes.changed().await.expect("we hold the sender");
         }
     }
-}
-
-fn path(folder: &Path, node: &NodeName) -> PathBuf {
-    folder.join(format!("{node}.log"))
-}
-
-/// Moves `position` past the whole lines that it reads.
-fn next_match(path: &Path, position: &mut u64, wanted: &LogLine) -> io::Result<Option<String>> {
-    // A node that has not started yet has no log.
-    if !path.try_exists()? {
-        return Ok(None);
-    }
-    let (mut log, mut bytes) = (BufReader::new(File::open(path)?), Vec::new());
-    log.seek(SeekFrom::Start(*position))?;
-    while log.read_until(b'\n', &mut bytes)? > 0 && bytes.ends_with(b"\n") {
-        *position += bytes.len() as u64;
-        let stamped = String::from_utf8_lossy(&bytes);
-        let (_time, line) = stamped.split_once(' ').unwrap_or_default();
-        if wanted.pattern.is_match(line.trim_end()) {
-            return Ok(Some(line.trim_end().into()));
-        }
-        bytes.clear();
-    }
-    Ok(None)
 }

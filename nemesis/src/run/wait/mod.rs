@@ -5,7 +5,6 @@ mod replicas;
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use shakedown_checker::event::{FaultEvent, FaultStage};
 use tokio::time::timeout;
 
@@ -20,7 +19,7 @@ use crate::step::{Condition, Wait};
 
 pub(super) struct Waiter<'a> {
     pub(super) replicas: ReplicaWatch<'a>,
-    pub(super) logs: LogWatch<'a>,
+    pub(super) logs: LogWatch,
     /// The faults that have started, by id.
     pub(super) faults: BTreeMap<u32, Signals>,
 }
@@ -29,32 +28,28 @@ impl<'a> Waiter<'a> {
     pub(super) fn new(plan: &'a Plan, environment: &'a Environment) -> Self {
         Self {
             replicas: ReplicaWatch::new(plan, &*environment.service),
-            logs: LogWatch::new(plan, &environment.logs),
+            logs: LogWatch::new(plan),
             faults: BTreeMap::new(),
         }
     }
 
     /// Gives the event that says how the wait ended.
-    pub(super) async fn wait(
-        &mut self,
-        wait: &Wait,
-        resolver: &mut Resolver<'_>,
-    ) -> Result<FaultEvent> {
+    pub(super) async fn wait(&mut self, wait: &Wait, resolver: &mut Resolver<'_>) -> FaultEvent {
         let (mut seen, mut node) = (String::from("no answer"), None);
         let is_met = async {
             match &wait.condition {
                 Condition::Replicas(wanted, key) => {
                     self.replicas.until(*wanted, *key, &mut seen).await;
                 }
-                Condition::Effect(id) => return Ok(self.until_effect(*id, &mut seen).await),
+                Condition::Effect(id) => return self.until_effect(*id, &mut seen).await,
                 Condition::Log(line) => {
                     let nodes = resolver.named(&line.target);
-                    node = Some(self.logs.until(line, &nodes, &mut seen).await?);
+                    node = Some(self.logs.until(line, &nodes, &mut seen).await);
                 }
             }
-            anyhow::Ok(true)
+            true
         };
-        let (stage, detail) = match timeout(wait.limit, is_met).await.ok().transpose()? {
+        let (stage, detail) = match timeout(wait.limit, is_met).await.ok() {
             Some(true) => (FaultStage::Effect, seen),
             Some(false) => (FaultStage::Missed, seen),
             None => (FaultStage::Missed, format!("not within {}: {seen}", format_time(wait.limit))),
@@ -66,7 +61,7 @@ impl<'a> Waiter<'a> {
             resolver.name(name, node);
         }
         let (id, kind, label) = (wait.id, "wait".into(), wait.label.clone());
-        Ok(FaultEvent { id, kind, label, stage, nodes, detail: Some(detail) })
+        FaultEvent { id, kind, label, stage, nodes, detail: Some(detail) }
     }
 
     async fn until_effect(&self, id: u32, seen: &mut String) -> bool {

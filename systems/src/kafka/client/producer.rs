@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerGroupMetadata;
+use rdkafka::error::RDKafkaErrorCode::{PurgeInflight, PurgeQueue};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{
@@ -20,8 +21,8 @@ use super::watchdog::Watchdog;
 use super::{Settings, TOMBSTONE_HEADER, Topics, config, input_header, text};
 use crate::kafka::properties;
 
-/// A send's number, and its delivery.
-type Report = (usize, Delivery);
+/// A send's number, and its delivery. There is none if the library dropped it over another error.
+type Report = (usize, Option<Delivery>);
 
 struct DeliveryListener {
     reports: mpsc::Sender<Report>,
@@ -40,9 +41,14 @@ impl ProducerContext for DeliveryListener {
 
     fn delivery(&self, result: &DeliveryResult<'_>, number: usize) {
         let delivery = match result {
-            Ok(_) if self.unacknowledged => Delivery::InDoubt("acks=0: nobody answers".into()),
-            Ok(message) => Delivery::Acknowledged(Some(message.offset()).filter(|&at| at >= 0)),
-            Err((error, _)) => Delivery::InDoubt(error.to_string()),
+            Ok(_) if self.unacknowledged => {
+                Some(Delivery::InDoubt("acks=0: nobody answers".into()))
+            }
+            Ok(message) => {
+                Some(Delivery::Acknowledged(Some(message.offset()).filter(|&at| at >= 0)))
+            }
+            Err((KafkaError::MessageProduction(PurgeQueue | PurgeInflight), _)) => None,
+            Err((error, _)) => Some(Delivery::InDoubt(error.to_string())),
         };
         // Nobody listens once the client has given this producer up.
         let _ = self.reports.send((number, delivery));
@@ -136,11 +142,20 @@ impl Writer {
             && let Ok((number, delivery)) = self.reports.recv_timeout(left(deadline))
         {
             if pending.contains(&number) {
-                deliveries[number - pending.start] = delivery;
+                deliveries[number - pending.start] =
+                    delivery.unwrap_or_else(|| Delivery::InDoubt(self.why_purged()));
                 missing -= 1;
             }
         }
         deliveries
+    }
+
+    /// The error over which the library dropped its sends. Every transactional call gives it, and
+    /// `begin` does nothing else in a transaction that has failed.
+    fn why_purged(&self) -> String {
+        let fatal = self.producer.client().fatal_error().map(|(_, reason)| reason);
+        let reason = fatal.or_else(|| self.begin().err()).unwrap_or_default();
+        format!("the send was dropped: {reason}")
     }
 
     pub(super) fn begin(&self) -> Result<(), String> {

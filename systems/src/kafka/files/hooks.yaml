@@ -115,6 +115,11 @@
     method: appendRecordsToLeader
     on: return
     facts: { partition: "this.topicPartition" }
+  records-send:
+    about: A leader is about to send records straight from a segment
+    class: org.apache.kafka.common.record.FileRecords org.apache.kafka.common.record.internal.FileRecords
+    method: writeTo
+    facts: { segment: "this.file" }
   follower-fetch:
     about: A follower is about to fetch from one leader
     class: kafka.server.AbstractFetcherThread
@@ -167,6 +172,13 @@
     class: kafka.log.Cleaner org.apache.kafka.storage.internals.log.Cleaner
     method: doClean
     facts: { partition: "0.topicPartition" }
+  marker-spent:
+    about: The cleaner has found a marker whose transaction has no records left
+    class: kafka.log.CleanedTransactionMetadata org.apache.kafka.storage.internals.log.CleanedTransactionMetadata
+    method: onControlBatchRead
+    on: return
+    facts: { spent: "result" }
+    where: { spent: "true" }
   producers-snapshot:
     about: A log is about to save its producers' state
     class: org.apache.kafka.storage.internals.log.ProducerStateManager
@@ -218,3 +230,8 @@
     class: kafka.server.share.SharePartition
     method: acknowledge
     facts: { partition: "this.topicIdPartition.topicPartition" }
+  group-replay:
+    about: A coordinator of groups is about to apply a record of its log, as it loads or writes it
+    class: org.apache.kafka.coordinator.group.GroupCoordinatorShard
+    method: replay
+    facts: { record: "3" }
