@@ -168,14 +168,17 @@ tests:
       - { kind: partition, name: cut, target: n1, from: n2 }
       - { after: 1s, kind: kill, name: first, target: c1 }
       - { kind: hold, name: unaware, hook: metadata-apply, target: n3, ahead: true }
-      - { kind: hold, name: sending, hook: records-send, target: n1, ahead: true }
+      # The clients catch up meanwhile, so that the next records to be sent are n3's.
+      - { kind: hold, name: asking, hook: follower-fetch, target: n3, where: { partitions: ".*log-0.*" } }
       - { heal: later }
+      - { after: 1s, kind: hold, name: sending, hook: records-send, target: n1, ahead: true }
+      - { heal: asking }
       - { wait: effect, of: sending }
       - { kind: elect-leader, target: n1 }
-      - { heal: cut }
+      - { heal: [cut, first] }
       - { wait: log, target: n1, pattern: Truncating to offset }
       - { heal: sending, after: 2s }
-      - { heal: [unaware, first], after: 1s }
+      - { heal: unaware, after: 1s }
     expect: [replica-divergence]
   - name: kafka-18723-safe
     system: { <<: *patient-followers, version: 3.9.1 }
@@ -187,7 +190,7 @@ tests:
   - name: kafka-compacted-marker
     bug:
       about: a replica is away while a marker is written and compacted, and never learns the outcome
-      shows: [aborted-read, lost-write, replica-divergence, resurrection]
+      shows: [aborted-read, lost-write, replica-divergence, resurrection, torn-transaction]
       signature: ["shakedown hook: held * at marker-spent", ISR updated to]
     system:
       version: 4.4.0
@@ -203,7 +206,8 @@ tests:
       - { wait: in-sync, size: 3 }
       - { kind: elect-leader, target: n1 }
     expect: [aborted-read]
-    tolerate: [replica-divergence, resurrection]
+    # An aborted record replaces the committed one that has its record key.
+    tolerate: [replica-divergence, resurrection, lost-write, torn-transaction]
 
   # c1 has all partitions, and gives one to c2. A new coordinator has read only the first fact when
   # the cleaner removes the second, since c1 has a later record.
@@ -224,7 +228,13 @@ tests:
           log.cleaner.min.cleanable.ratio: 0.01
       version: 4.1.1
     workload: &new-group
-      { kind: copy, clients: 2, readers: 0, partitions: 2, consumer: { group.protocol: consumer } }
+      kind: copy
+      clients: 2
+      readers: 0
+      partitions: 2
+      # The short time-outs shorten the wait for a recovery.
+      producer: { transaction.timeout.ms: 6000 }
+      consumer: { group.protocol: consumer, max.poll.interval.ms: 6000 }
     script: &compact-while-loading
       - { kind: hold, name: cleaner1, hook: compact, target: n1, ahead: true }
       - { kind: hold, name: cleaner2, hook: compact, target: n2, ahead: true }
@@ -270,6 +280,7 @@ tests:
     script: *kill-all
 
   # The empty server votes for the one that is behind, while the only one with all writes is away.
+  # Both were stopped cleanly, which puts the stream in a snapshot of the cluster's own log.
   - name: nats-7038
     bug:
       about: a server that has lost its disk votes for a replica that is behind
@@ -282,9 +293,9 @@ tests:
     system: { <<: *nats, version: 2.11.17 }
     workload: &one-stream { kind: log, partitions: 1, timeout: 1s }
     script: &empty-vote
-      - { at: 1s, kind: kill, name: behind, target: follower }
+      - { at: 1s, kind: stop, name: behind, target: follower }
       - { after: 2s, kind: wipe, name: empty, target: follower }
-      - { kind: kill, name: complete, target: leader }
+      - { kind: stop, name: complete, target: leader }
       - { heal: [behind, empty] }
       # Time for two elections, of the cluster's leader and then the stream's.
       - { heal: complete, after: 20s }

@@ -29,6 +29,8 @@
 mod analysis;
 mod app;
 mod check;
+#[doc(hidden)]
+pub mod clues;
 mod error;
 pub mod event;
 mod history;
@@ -54,4 +56,6 @@ pub use event::{Guarantee, Model};
 pub use history::{Call, Datum, History};
 pub use linear::Specification;
 pub use options::Options;
+#[doc(hidden)]
+pub use timeline::{Access, Record};
 pub use timeline::{Operation, Timeline};

@@ -3,12 +3,13 @@
 //!
 //! Data flows one way: a `suite` gives tests, a `series` decides which to run with which seeds, and
 //! each `run` drives a cluster on an engine and leaves a history for the checker and the reports.
-//! `reproduce` runs stored failures again, `bugs` knows the real ones, and `cli` is the door to all of it.
+//! `reproduce` runs stored failures again, `bugs` knows the real ones, `hunt` looks for new ones, and `cli` is the door to all of it.
 //!
 //! As a library, this crate is for binaries that add faults of their own: see [`main_with`].
 
 mod bugs;
 mod cli;
+mod hunt;
 mod reproduce;
 mod run;
 mod series;

@@ -15,6 +15,7 @@ use shakedown_secrets::{hide_in_name, hide_json};
 pub const FORMAT: u32 = 1;
 
 pub(crate) const SUITE: &str = "suite.json";
+pub(crate) const HUNT: &str = "hunt.json";
 pub(crate) const GATE: &str = "gate.json";
 pub(crate) const RESULT: &str = "result.json";
 pub const HISTORY: &str = "history.jsonl";

@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use shakedown_checker::clues::Clues;
 use shakedown_checker::traffic::ReadTraffic;
 use shakedown_checker::{Analysis, Guarantee, Model, Options};
 
 use crate::gate::{self, Gate};
+use crate::hunt::Hunt;
 use crate::record::{RunInfo, SuiteRecord};
-use crate::run::{RunResult, analyse, stored_result};
+use crate::run::{RunResult, Sources, analyse, stored_result};
 use crate::site::{Site, nights_by_suite};
 use crate::suite::{EarlierFailures, StoredSuite, group, junit, summary};
 use crate::{files, page, secrets};
@@ -31,14 +33,18 @@ impl CheckError {
     }
 }
 
+/// Reads what only a run's own system can.
+#[derive(Clone, Copy)]
+pub struct Readers {
+    pub traffic: ReadTraffic,
+    /// Gives the clues of the test in a run folder.
+    pub clues: fn(run_dir: &Path) -> Clues,
+}
+
 /// Checks a run's history, and writes its `result.json`, then its page and plots.
-pub fn finish_run(
-    run_dir: &Path,
-    mut info: RunInfo,
-    read_traffic: ReadTraffic,
-) -> Result<RunResult> {
-    let (analysis, timeline) = match analyse(&run_dir.join(files::HISTORY), &Options::default()) {
-        Ok((analysis, history)) => (analysis, Some(history.timeline())),
+pub fn finish_run(run_dir: &Path, mut info: RunInfo, readers: Readers) -> Result<RunResult> {
+    let (analysis, sources) = match analyse(&run_dir.join(files::HISTORY), &Options::default()) {
+        Ok((analysis, history)) => (analysis, Some(Sources::new(history, Some((run_dir, readers))))),
         Err(error) => {
             if !info.interrupted {
                 info.error.get_or_insert_with(|| format!("{error:#}"));
@@ -47,9 +53,13 @@ pub fn finish_run(
             (Analysis::unknown(Model::Log, Guarantee::ExactlyOnce, reason), None)
         }
     };
-    let result = RunResult::new(analysis, timeline.as_ref(), Some(secrets::hide_in_run(&info)?));
+    let info = Some(secrets::hide_in_run(&info)?);
+    let result = match &sources {
+        Some(sources) => sources.result(analysis, info),
+        None => RunResult::new(analysis, None, info),
+    };
     files::write_json(&run_dir.join(files::RESULT), &result)?;
-    page::write_run(run_dir, &result, timeline.as_ref(), Some((run_dir, read_traffic)))?;
+    page::write_run(run_dir, &result, sources.as_ref())?;
     Ok(result)
 }
 
@@ -58,48 +68,48 @@ pub fn check_path(
     path: &Path,
     options: &Options,
     report: Option<&Path>,
-    read_traffic: ReadTraffic,
+    readers: Readers,
 ) -> Result<RunResult, CheckError> {
     let run_dir = path.is_dir().then_some(path);
     let file = run_dir.map_or_else(|| path.to_owned(), |dir| dir.join(files::HISTORY));
     let stored = run_dir.map_or(Ok(None), stored_result).map_err(CheckError::Input)?;
     let (analysis, history) = analyse(&file, options).map_err(CheckError::Input)?;
-    let timeline = (run_dir.is_some() || report.is_some()).then(|| history.timeline());
-    let result = RunResult::new(analysis, timeline.as_ref(), stored.and_then(|it| it.run));
+    if run_dir.is_none() && report.is_none() {
+        return Ok(RunResult::new(analysis, None, None));
+    }
+    let sources = Sources::new(history, run_dir.map(|it| (it, readers)));
+    let result = sources.result(analysis, stored.and_then(|it| it.run));
     if let Some(dir) = report {
-        let logs = run_dir.map(|run_dir| (run_dir, read_traffic));
-        page::write_run(dir, &result, timeline.as_ref(), logs).map_err(CheckError::Report)?;
+        page::write_run(dir, &result, Some(&sources)).map_err(CheckError::Report)?;
     }
     Ok(result)
 }
 
 /// Writes a run's page and plots again, around its stored result if it has one.
-fn rebuild_run(run_dir: &Path, read_traffic: ReadTraffic) -> Result<()> {
-    let file = run_dir.join(files::HISTORY);
-    let (result, timeline) = match (stored_result(run_dir)?, analyse(&file, &Options::default())) {
-        (Some(mut stored), Ok((fresh, history))) => {
-            if fresh.verdict != stored.analysis.verdict {
-                stored.analysis.warnings.push(format!(
-                    "this page shows the stored verdict, {}, but the history now checks as {}",
-                    stored.analysis.verdict, fresh.verdict
-                ));
-            }
-            for (anomaly, finding) in fresh.anomalies {
-                (stored.analysis.anomalies.entry(anomaly))
-                    .and_modify(|stored| stored.times_ns = finding.times_ns);
-            }
-            (stored, Some(history.timeline()))
-        }
-        (None, Ok((analysis, history))) => {
-            let timeline = history.timeline();
-            (RunResult::new(analysis, Some(&timeline), None), Some(timeline))
-        }
+fn rebuild_run(run_dir: &Path, readers: Readers) -> Result<()> {
+    let stored = stored_result(run_dir)?;
+    let (analysis, history) = match (analyse(&run_dir.join(files::HISTORY), &Options::default()), &stored) {
+        (Ok(checked), _) => checked,
         // A thinned run has no history from which to make its page again.
-        (Some(_), Err(_)) if run_dir.join(files::REPORT).exists() => return Ok(()),
-        (Some(stored), Err(_)) => (stored, None),
-        (None, Err(error)) => return Err(error),
+        (Err(_), Some(_)) if run_dir.join(files::REPORT).exists() => return Ok(()),
+        (Err(_), Some(stored)) => return page::write_run(run_dir, stored, None),
+        (Err(error), None) => return Err(error),
     };
-    page::write_run(run_dir, &result, timeline.as_ref(), Some((run_dir, read_traffic)))
+    let sources = Sources::new(history, Some((run_dir, readers)));
+    let fresh = sources.result(analysis, stored.as_ref().and_then(|it| it.run.clone()));
+    let Some(mut stored) = stored else { return page::write_run(run_dir, &fresh, Some(&sources)) };
+    if fresh.analysis.verdict != stored.analysis.verdict {
+        stored.analysis.warnings.push(format!(
+            "this page shows the stored verdict, {}, but the history now checks as {}",
+            stored.analysis.verdict, fresh.analysis.verdict
+        ));
+    }
+    stored.causes = fresh.causes;
+    for (anomaly, finding) in fresh.analysis.anomalies {
+        (stored.analysis.anomalies.entry(anomaly))
+            .and_modify(|stored| stored.times_ns = finding.times_ns);
+    }
+    page::write_run(run_dir, &stored, Some(&sources))
 }
 
 /// Writes `suite.json`, then `junit.xml`, `summary.md` and `index.html`, each in one step.
@@ -132,26 +142,36 @@ fn write_views(suite: &StoredSuite, earlier: &EarlierFailures, gate: Option<&Gat
 
 /// Writes the pages of each run folder, suite folder or folder of many nights again, and returns
 /// the page to open for each. No stored result changes.
-pub fn rebuild(dirs: &[PathBuf], read_traffic: ReadTraffic) -> Result<Vec<PathBuf>> {
+pub fn rebuild(dirs: &[PathBuf], readers: Readers) -> Result<Vec<PathBuf>> {
     let rebuild = |dir: &PathBuf| {
-        let found = files::folders_with(dir, &[files::SUITE, files::RESULT, files::HISTORY])?;
+        let found = files::folders_with(dir, &[files::SUITE, files::HUNT, files::RESULT, files::HISTORY])?;
         ensure!(!found.is_empty(), "there are no results in or below {}", dir.display());
         if found != [dir.as_path()] {
-            rebuild_site(dir, found, read_traffic)?;
+            rebuild_site(dir, found, readers)?;
         } else if dir.join(files::SUITE).exists() {
             let suite = StoredSuite::load(dir)?;
-            rebuild_runs(&suite, read_traffic)?;
+            rebuild_runs(&suite, readers)?;
             write_views_alone(&suite)?;
+        } else if dir.join(files::HUNT).exists() {
+            rebuild_hunt(dir, readers)?;
         } else {
-            return rebuild_run(dir, read_traffic).map(|()| dir.join(files::REPORT));
+            return rebuild_run(dir, readers).map(|()| dir.join(files::REPORT));
         }
         Ok(dir.join(files::INDEX))
     };
     dirs.iter().map(rebuild).collect()
 }
 
-fn rebuild_runs(suite: &StoredSuite, read_traffic: ReadTraffic) -> Result<()> {
-    suite.runs.iter().try_for_each(|run| match rebuild_run(&run.dir, read_traffic) {
+fn rebuild_hunt(dir: &Path, readers: Readers) -> Result<Hunt> {
+    let hunt = Hunt::load(dir)?;
+    for run in files::folders_with(dir, &[files::RESULT])? {
+        rebuild_run(&run, readers)?;
+    }
+    hunt.write_page().map(|_| hunt)
+}
+
+fn rebuild_runs(suite: &StoredSuite, readers: Readers) -> Result<()> {
+    suite.runs.iter().try_for_each(|run| match rebuild_run(&run.dir, readers) {
         // The suite's page says why a run has no result.
         Err(_) if run.result.is_err() => Ok(()),
         outcome => outcome,
@@ -159,7 +179,7 @@ fn rebuild_runs(suite: &StoredSuite, read_traffic: ReadTraffic) -> Result<()> {
 }
 
 /// A damaged folder is named on the page, and hides none of the others.
-fn rebuild_site(dir: &Path, folders: Vec<PathBuf>, read_traffic: ReadTraffic) -> Result<()> {
+fn rebuild_site(dir: &Path, folders: Vec<PathBuf>, readers: Readers) -> Result<()> {
     let (mut site, mut shards) = (Site::default(), Vec::new());
     if !dir.join(files::INDEX).exists() {
         // The other pages link to it only if it is there.
@@ -168,8 +188,10 @@ fn rebuild_site(dir: &Path, folders: Vec<PathBuf>, read_traffic: ReadTraffic) ->
     for dir in folders {
         let read = if dir.join(files::SUITE).exists() {
             StoredSuite::load(&dir).map(|suite| shards.push(suite))
+        } else if dir.join(files::HUNT).exists() {
+            rebuild_hunt(&dir, readers).map(|hunt| site.hunts.push(hunt))
         } else {
-            rebuild_run(&dir, read_traffic).map(|()| site.lone_runs.push(dir))
+            rebuild_run(&dir, readers).map(|()| site.lone_runs.push(dir))
         };
         site.problems.extend(read.err().map(|error| format!("{error:#}")));
     }
@@ -177,7 +199,7 @@ fn rebuild_site(dir: &Path, folders: Vec<PathBuf>, read_traffic: ReadTraffic) ->
     for nights in site.suites.values() {
         for night in nights {
             for shard in &night.shards {
-                rebuild_runs(shard, read_traffic)?;
+                rebuild_runs(shard, readers)?;
                 let all = nights.iter().flat_map(|night| &night.shards);
                 write_views(shard, &EarlierFailures::among(all, &shard.record), Some(&night.gate))?;
             }

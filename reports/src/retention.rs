@@ -100,7 +100,7 @@ fn thin(run_dir: &Path, result: &RunResult, timeline: &Timeline) -> Result<u64> 
         }
     }
     remove(run_dir.join(files::HISTORY))?;
-    page::write_run(run_dir, result, None, None)?;
+    page::write_run(run_dir, result, None)?;
     Ok(bytes)
 }
 

@@ -7,12 +7,14 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use crate::gate::{self, Gate};
+use crate::hunt::Hunt;
 use crate::suite::{StoredRun, StoredSuite, SummaryTable, apply_reruns, are_of_one_night};
 
 #[derive(Default)]
 pub(crate) struct Site {
     /// The nights of each suite, the earliest first.
     pub(crate) suites: BTreeMap<String, Vec<Night>>,
+    pub(crate) hunts: Vec<Hunt>,
     /// Runs that belong to no suite folder.
     pub(crate) lone_runs: Vec<PathBuf>,
     /// What could not be read.

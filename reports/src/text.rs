@@ -91,6 +91,20 @@ pub(crate) fn shortened(text: &str, limit: usize) -> String {
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// As [`shortened`], but it keeps both ends, since a long log line may end in its point.
+pub(crate) fn abridged(text: &str, limit: usize) -> String {
+    let whole = shortened(text, usize::MAX);
+    match whole.char_indices().nth_back(limit / 2).filter(|_| whole.chars().count() > limit) {
+        Some((tail, _)) => shortened(&whole, limit / 2) + &whole[tail..],
+        None => whole,
+    }
+}
+
+/// A time on the history's clock.
+pub(crate) fn moment(seconds: f64) -> String {
+    format!("{seconds:.2} s")
+}
+
 /// Rows as aligned columns, for a terminal.
 pub(crate) fn table(rows: &[impl AsRef<[String]>]) -> String {
     let rows = || rows.iter().map(AsRef::as_ref);

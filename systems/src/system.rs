@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shakedown_checker::Guarantee;
+use shakedown_checker::clues::Clues;
 use shakedown_checker::traffic::ReadTraffic;
 use shakedown_nemesis::{FaultKind, NodeName, Role, SpecError, Timing, mistake};
 use shakedown_workloads::client::Connection;
@@ -53,6 +54,8 @@ pub struct SystemKind {
     pub probe: fn(Value) -> anyhow::Result<Box<dyn Probe>>,
     /// What its own faults run in an agent, as `shakedown internal system NAME ARGS`.
     pub tool: Option<Tool>,
+    /// What a hunt may vary in it, and do to it, as YAML.
+    pub hunt: &'static str,
     /// Reads the requests that its own faults recorded.
     pub read_traffic: Option<ReadTraffic>,
 }
@@ -155,6 +158,8 @@ pub struct System {
     pub roles: Vec<Role>,
     /// The places at which its servers can be held.
     pub hooks: Hooks,
+    /// What its log lines and settings say of the cause of an anomaly.
+    pub clues: Clues,
     /// Where its settings do not even promise the test's guarantee.
     pub warnings: Vec<String>,
     /// The properties that its servers and clients are given.

@@ -74,7 +74,8 @@ impl Anomaly {
     }
 
     /// Whether `guarantee` allows every case. The checks excuse some others one by one.
-    pub(crate) fn is_allowed_by(self, guarantee: Guarantee) -> bool {
+    #[doc(hidden)]
+    pub fn is_allowed_by(self, guarantee: Guarantee) -> bool {
         match self {
             Self::G0 | Self::IntSendSkip => true,
             Self::Duplicate

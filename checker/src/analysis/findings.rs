@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::{Anomaly, Example, Finding, Picture, Witness};
+use crate::Record;
 use crate::event::Guarantee;
 use crate::history::{History, Location, Position};
 use crate::text::shorten;
@@ -16,17 +17,22 @@ const MAX_WITNESS_CHARACTERS: usize = 400;
 pub(crate) struct Evidence {
     sentence: String,
     key: Option<String>,
+    record: Option<Record>,
     events: Vec<Position>,
     picture: Option<Picture>,
 }
 
 impl Evidence {
     pub(crate) fn new(sentence: String, events: impl IntoIterator<Item = Position>) -> Self {
-        Self { sentence, key: None, events: events.into_iter().collect(), picture: None }
+        Self { sentence, key: None, record: None, events: events.into_iter().collect(), picture: None }
     }
 
     pub(crate) fn key(self, key: impl Into<Option<String>>) -> Self {
         Self { key: key.into(), ..self }
+    }
+
+    pub(crate) fn record(self, record: Record) -> Self {
+        Self { record: Some(record), ..self }
     }
 
     pub(crate) fn picture(self, picture: Picture) -> Self {
@@ -38,6 +44,7 @@ impl Evidence {
             sentence: self.sentence,
             time_ns: history.timed.then(|| history.time(at)),
             key: self.key,
+            record: self.record,
             events: self.events.iter().sorted().dedup().map(|&it| witness(history, it)).collect(),
             picture: self.picture,
         }

@@ -9,7 +9,7 @@ use super::view::{KeyView, Placement};
 use crate::analysis::Evidence;
 use crate::event::{Offset, Outcome};
 use crate::history::{Atom, History, OpId, Position};
-use crate::{OffsetsRow, Picture};
+use crate::{OffsetsRow, Picture, Record};
 
 /// How many records a picture shows on each side of the one that matters.
 const CONTEXT: u32 = 3;
@@ -108,6 +108,7 @@ impl KeyView<'_> {
             _ => None,
         });
         let evidence = Evidence::new(sentence, events.chain(unlisted)).key(self.key());
+        let evidence = evidence.record(self.record_of(accesses[0]));
         let in_order = accesses.iter().sorted_by_key(|&&access| self.event(access));
         let rows = in_order.map(|&access| self.row(access)).filter(|row| !row.records.is_empty());
         let rows = rows.dedup().collect_vec();
@@ -117,6 +118,10 @@ impl KeyView<'_> {
             return evidence;
         }
         evidence.picture(Picture::Offsets { rows, marked })
+    }
+
+    pub(super) fn record_of(&self, access: Access) -> Record {
+        self.history.record(self.id, self.record(access).1)
     }
 
     fn record(&self, access: Access) -> (Option<Offset>, Atom) {

@@ -48,7 +48,7 @@ fn torn(history: &History, views: &[KeyView], findings: &mut Findings) {
                 view.clause(read),
                 lost_view.name(lost)
             );
-            Evidence::new(sentence, [at, lost_view.event(lost), view.event(read)])
+            Evidence::new(sentence, [at, lost_view.event(lost), view.event(read)]).record(lost_view.record_of(lost))
         });
     }
 }
@@ -100,7 +100,7 @@ fn unfenced(history: &History, views: &[KeyView], findings: &mut Findings) {
                 view.clause(proof)
             );
             let op = history.op(op);
-            Evidence::new(sentence, [op.invoked, takeover, op.last_event(), view.event(proof)])
+            Evidence::new(sentence, [op.invoked, takeover, op.last_event(), view.event(proof)]).record(view.record_of(proof))
         });
     }
 }

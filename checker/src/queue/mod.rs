@@ -11,7 +11,7 @@ use crate::event::{Activity, Outcome};
 use crate::history::{Call, Datum, Flags, History, Op, Position};
 use crate::text::plural;
 use crate::verdict::Conclusion;
-use crate::{Anomaly, InputError};
+use crate::{Anomaly, InputError, Record};
 
 pub(crate) const OPERATIONS: [&str; 4] = ["enqueue", "dequeue", "drain", "acquire"];
 
@@ -199,6 +199,7 @@ impl<'a> Message<'a> {
     fn evidence(&self, predicate: String, events: impl IntoIterator<Item = Position>) -> Evidence {
         Evidence::new(format!("{} {predicate}", self.name()), events)
             .key(self.key.name_unless_nil())
+            .record(Record { key: self.key.clone(), value: self.value.clone() })
     }
 
     fn check_origin(&self, history: &History, findings: &mut Findings) {

@@ -1,5 +1,6 @@
 //! What happened when: a history as plain data for plots.
 
+mod accesses;
 mod jepsen_faults;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use crate::check::implied_model;
 use crate::event::{FaultEvent, Header, Model, Note, Outcome};
 use crate::history::{Datum, Flags, History, NEVER};
 use crate::{app, log, queue};
+pub use accesses::{Access, Record};
 
 /// A history's operations, faults and notes in time.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,6 +36,11 @@ pub struct Timeline {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Operation {
+    /// Its place in the order of completion.
+    #[doc(hidden)]
+    pub id: u32,
+    /// The line of its last event.
+    pub line: u32,
     /// Who did it.
     pub process: u64,
     /// The `node` of its process's first operation.
@@ -89,7 +96,9 @@ impl History {
         let mut names = HashMap::<&str, Arc<str>>::default();
         let mut nodes = vec![None; self.process_numbers.len()];
         let node = |at| self.field(at, "node").map(|node| Arc::from(node.name()));
-        let operations = self.functions().map(|(op, name)| Operation {
+        let operations = (0..).zip(self.functions()).map(|(id, (op, name))| Operation {
+            id,
+            line: self.line(op.last_event()),
             process: self.process_numbers[op.process as usize],
             node: nodes[op.process as usize]
                 .get_or_insert_with(|| node(op.invoked).or_else(|| node(op.last_event())))

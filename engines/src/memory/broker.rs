@@ -15,6 +15,9 @@ use shakedown_systems::probe::Query;
 pub enum Bug {
     /// A new leader acknowledges its first write, and does not store it.
     LosesWrite,
+    /// As `LosesWrite`, once a server is paused, a second killed and a third stopped, all at a time.
+    /// Each of those steps is logged.
+    NeedsThreeSteps,
     /// A new leader stores its first write twice.
     DuplicatesWrite,
     /// A new leader knows no group's offsets.
@@ -70,6 +73,8 @@ pub(super) struct Broker {
     servers: BTreeMap<NodeName, Server>,
     leader: Option<NodeName>,
     elections: u32,
+    /// How far [`Bug::NeedsThreeSteps`] has come.
+    steps: usize,
     /// Whether the leader was elected after another, and has stored nothing yet.
     is_new_leader: bool,
     /// `None` is an offset with no record.
@@ -119,6 +124,19 @@ impl Broker {
         let is_behind = |node| self.has(Bug::StaysBehind) && self.servers[node].starts > 1;
         let names = self.servers.keys().filter(|node| self.is_ready(node));
         names.filter(|node| !is_behind(*node) && !self.is_stranded(node)).cloned().collect()
+    }
+
+    /// Takes note that a server is hit by a fault, and gives what it logs of that, if anything.
+    pub(super) fn suffer(&mut self, node: &NodeName, fault: &str) -> Option<&'static str> {
+        const STEPS: [(&str, &str); 3] =
+            [("pause", "a lease has run out"), ("kill", "a vote is missing"), ("stop", "a lease is handed on")];
+        let down = self.servers.values().filter(|it| !it.is_up).count();
+        self.steps = self.steps.min(down);
+        let is_exposed = self.has(Bug::NeedsThreeSteps) && self.servers.get(node)?.is_up;
+        let (_, line) = STEPS.get(self.steps).filter(|it| is_exposed && it.0 == fault)?;
+        self.steps += 1;
+        self.bugs.extend((self.steps == STEPS.len()).then_some(Bug::LosesWrite));
+        Some(line)
     }
 
     /// Takes note that a node runs or does not, and elects a leader if need be.

@@ -120,6 +120,11 @@ impl MemoryCluster {
         Ok(before)
     }
 
+    fn suffer(&self, name: &NodeName, fault: &str) -> Result<()> {
+        let Some(line) = lock(&self.broker).suffer(name, fault) else { return Ok(()) };
+        Ok(self.spec.logs.writer(name, 1)?.write(format!("WARN {line}\n").as_bytes())?)
+    }
+
     fn end(&self, name: &NodeName, code: i64, cause: ExitCause) -> Result<()> {
         lock(&self.node(name)?.task).iter().for_each(JoinHandle::abort);
         if !matches!(self.set_state(name, State::Exited { code })?, State::Exited { .. }) {
@@ -201,6 +206,7 @@ impl Nodes for MemoryCluster {
     async fn kill(&self, node: &NodeName) -> Result<()> {
         // A signal takes a moment, in which the process goes on.
         sleep(Duration::from_millis(1)).await;
+        self.suffer(node, "kill")?;
         self.end(node, 137, ExitCause::Fault)
     }
 
@@ -209,6 +215,7 @@ impl Nodes for MemoryCluster {
             sleep(grace).await;
             return self.kill(node).await;
         }
+        self.suffer(node, "stop")?;
         self.end(node, 143, ExitCause::Fault)
     }
 
@@ -257,6 +264,7 @@ impl Nodes for MemoryCluster {
     }
 
     async fn pause(&self, node: &NodeName) -> Result<()> {
+        self.suffer(node, "pause")?;
         self.set_state(node, State::Paused).map(drop)
     }
 

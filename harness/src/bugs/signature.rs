@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use shakedown_checker::clues::has_parts;
 use shakedown_nemesis::NodeName;
 use shakedown_reports::Sighting;
 use shakedown_secrets::hide;
@@ -26,10 +27,6 @@ impl TryFrom<Vec<String>> for Signature {
             false => Ok(Self(lines)),
         }
     }
-}
-
-fn has_parts(line: &str, pattern: &str) -> bool {
-    pattern.split('*').try_fold(line, |rest, part| Some(rest.split_once(part)?.1)).is_some()
 }
 
 /// Looks for a test's own bug and the known ones, as far as its releases may have them.

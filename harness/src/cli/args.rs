@@ -35,6 +35,9 @@ pub(super) enum Command {
     /// Say which known bugs bite a suite's version, build and settings
     #[command(after_help = examples(["bugs shakedown.yaml", "bugs --set system.version=3.9.0"]))]
     Bugs(Bugs),
+    /// Search over faults, their moments and settings, for bugs that nobody has scripted
+    #[command(after_help = examples(["hunt --for 2h", "hunt shakedown.yaml --for 30m --out results/hunt"]))]
+    Hunt(super::hunt::Arguments),
     /// Check a history or a stored run. Needs no Docker
     #[command(after_help = examples(["check history.edn", "check history.jsonl --guarantee at-least-once --report out"]))]
     Check(Check),

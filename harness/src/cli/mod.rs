@@ -3,6 +3,7 @@
 mod args;
 mod bugs;
 mod check_client;
+mod hunt;
 mod init;
 mod internal;
 mod list;
@@ -34,6 +35,7 @@ pub fn main_with(faults: Registry) -> ExitCode {
     let result = match parse_arguments() {
         Command::Run(args) => context.block_on(running::run(&args, context)),
         Command::Bugs(args) => context.block_on(bugs::bugs(&args, context)),
+        Command::Hunt(args) => context.block_on(hunt::hunt(&args, context)),
         Command::Replay(args) => context.block_on(running::replay(&args, context)),
         Command::Shrink(args) => context.block_on(running::shrink(&args, context)),
         Command::Try(args) => context.block_on(running::try_fault(&args, context)),

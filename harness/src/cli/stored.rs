@@ -6,10 +6,10 @@ use anyhow::anyhow;
 use shakedown_checker::Options;
 use shakedown_nemesis::Registry;
 use shakedown_reports::{GateSuite, Status, check_path, prune, rebuild};
-use shakedown_systems::{SYSTEMS, read_traffic};
+use shakedown_systems::SYSTEMS;
 
 use super::{CommandResult, Failure, args, print, print_json};
-use crate::suite::Suite;
+use crate::suite::{READERS, Suite};
 
 pub(super) fn check(args: &args::Check) -> CommandResult {
     let mut options = Options::default();
@@ -18,7 +18,7 @@ pub(super) fn check(args: &args::Check) -> CommandResult {
     if let Some(mib) = args.search_memory {
         options.search_memory_bytes = (mib as usize) << 20;
     }
-    let checked = check_path(&args.history, &options, args.report.as_deref(), read_traffic);
+    let checked = check_path(&args.history, &options, args.report.as_deref(), READERS);
     let result = checked.map_err(|error| match error.is_input() {
         true => Failure::Input(error.into()),
         false => Failure::Harness(error.into()),
@@ -38,7 +38,7 @@ pub(super) fn report(args: &args::Report) -> CommandResult {
             super::say(prune(folder, age)?);
         }
     }
-    for page in rebuild(&args.folders, read_traffic).map_err(classify)? {
+    for page in rebuild(&args.folders, READERS).map_err(classify)? {
         print(page.display());
     }
     Ok(Status::Passed)

@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 use shakedown_checker::{Analysis, Anomaly};
 use shakedown_nemesis::SpecError;
 use shakedown_reports::{RunInfo, RunResult, Status, TEST_FILE};
+use tokio::time::Instant;
 
 use super::OriginalRun;
 use super::search::{Search, Subset};
@@ -58,7 +59,7 @@ pub(crate) struct Shrunk {
     anomaly: Anomaly,
     before: usize,
     labels: Vec<String>,
-    score: Score,
+    pub(crate) score: Score,
     is_minimal: bool,
     /// `None` if no trial gave the anomaly.
     pub(crate) suite: Option<PathBuf>,
@@ -66,9 +67,9 @@ pub(crate) struct Shrunk {
 
 /// How often one set of faults gave the anomaly.
 #[derive(Clone, Copy, Default)]
-struct Score {
-    hits: u32,
-    runs: u32,
+pub(crate) struct Score {
+    pub(crate) hits: u32,
+    pub(crate) runs: u32,
 }
 
 impl OriginalRun {

@@ -20,8 +20,8 @@ const REJOIN_LIMIT: Duration = Duration::from_secs(10);
 const FIRST_WRITE_LIMIT: Duration = Duration::from_secs(20);
 
 /// Waits, under load, until every server is back, every replica is in sync, and every client and
-/// each kind of work has succeeded again.
-pub(super) async fn heal(live: &Live, faults: &Report) -> Result<()> {
+/// each kind of work has succeeded again. Says whether that came about with no doubt.
+pub(super) async fn heal(live: &Live, faults: &Report) -> Result<bool> {
     let Live { cluster, workers, recorder, timing, .. } = live;
     let servers = cluster.roster().iter();
     let servers = servers.filter(|node| matches!(node.kind, NodeKind::Broker | NodeKind::Support));
@@ -70,8 +70,9 @@ pub(super) async fn heal(live: &Live, faults: &Report) -> Result<()> {
         };
         let Some(laggard) = trouble.map(Laggard::Stuck).or_else(|| workers.laggard(healed)) else {
             // A server that came back after all is no stall, but it cut the test short.
+            let is_clean = late.is_empty() && restarts == 0;
             late.into_iter().for_each(|note| recorder.note(note));
-            return Ok(());
+            return Ok(is_clean);
         };
         if deadline.has_passed().await? {
             match laggard {
@@ -81,7 +82,7 @@ pub(super) async fn heal(live: &Live, faults: &Report) -> Result<()> {
                     recorder.give_up(deadline.verdict(&what));
                 }
             }
-            return Ok(());
+            return Ok(false);
         }
     }
 }

@@ -7,6 +7,7 @@ mod client;
 mod codec;
 mod deadline;
 mod end;
+mod episodes;
 mod heal;
 mod json_lines;
 mod live;
@@ -18,6 +19,7 @@ mod start;
 mod watch;
 mod workers;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -25,19 +27,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
-use shakedown_checker::event::{self, Cleanup, Event, Header, Note, Phase};
+use shakedown_checker::event::{self, Cleanup, Event, FaultEvent, Header, Note, Phase};
 use shakedown_nemesis::{Check, Environment, FaultStep, Plan, Report};
 use shakedown_reports::{
     HISTORY_FILE, LOGS_FOLDER, RunInfo, RunResult, Status, TEST_FILE, finish_run,
 };
-use shakedown_systems::read_traffic;
 use shakedown_workloads::{Clients, Stream, Unsettled};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use episodes::{Ended, Episodes};
 pub(crate) use logs::quote;
 pub(crate) use progress::Progress;
 
-use crate::suite::{self, Test};
+use crate::suite::{self, READERS, Test};
 use live::Live;
 use recorder::Recorder;
 use shakedown_engines::{ClusterSpec, DidNotStart, Engine};
@@ -78,18 +80,27 @@ struct Run<'a> {
 impl Runner {
     /// Runs a test in `folder`, which it makes. `origin` says where the test came from. Trouble in
     /// the run becomes its status; an error means that not even that could be saved.
-    pub(crate) async fn run(
+    pub(crate) async fn run(&self, test: &Test, folder: &Path, origin: RunInfo) -> Result<RunResult> {
+        self.run_with(test, folder, origin, None).await
+    }
+
+    /// With `episodes`, the test's own faults only say what the nodes must be ready for.
+    pub(crate) async fn run_with(
         &self,
         test: &Test,
         folder: &Path,
         origin: RunInfo,
+        episodes: Option<&mut dyn Episodes>,
     ) -> Result<RunResult> {
         let began = Instant::now();
         let plan = test.plan(origin.seed)?;
-        let (info, in_logs) = (describe(test, &plan, origin), logs::Findings::new(test));
+        let (mut info, in_logs) = (describe(test, origin), logs::Findings::new(test));
+        if episodes.is_none() {
+            info.warnings.extend(plan.warnings());
+        }
         let mut run = Run { test, plan, folder, info, in_logs };
         run.save_plan()?;
-        if let Err(error) = self.conduct(&mut run).await {
+        if let Err(error) = self.conduct(&mut run, episodes).await {
             let earlier = run.info.error.take().map(|it| it + "; then ").unwrap_or_default();
             run.info.error = Some(format!("{earlier}{error:#}"));
         }
@@ -97,13 +108,13 @@ impl Runner {
         run.info.sightings = run.in_logs.sightings();
         self.progress.doing("checking the history");
         run.info.seconds = began.elapsed().as_secs_f64();
-        let result = finish_run(folder, run.info, read_traffic);
+        let result = finish_run(folder, run.info, READERS);
         self.progress.idle();
         result
     }
 
     /// Makes the cluster and the history, and puts both away however the run ends.
-    async fn conduct(&self, run: &mut Run<'_>) -> Result<()> {
+    async fn conduct(&self, run: &mut Run<'_>, episodes: Option<&mut dyn Episodes>) -> Result<()> {
         self.progress.reset();
         let say = |line: &str| self.progress.say(line);
         let removed =
@@ -119,7 +130,8 @@ impl Runner {
         };
         run.info.images = images.clone();
         let history = run.folder.join(HISTORY_FILE);
-        let recorder = Recorder::create(&history, &run.header(), self.progress.clone())?;
+        let planned = if episodes.is_some() { BTreeMap::new() } else { run.plan.planned() };
+        let recorder = Recorder::create(&history, &run.header(planned), self.progress.clone())?;
         let spec = ClusterSpec {
             nodes: run.test.nodes.clone(),
             variants: run.test.variants.clone(),
@@ -137,7 +149,7 @@ impl Runner {
             error = watch::exits(exits, &live) => Some(Err(error)),
             error = recorder.failure() => Some(Err(error)),
             trouble = cluster.troubled() => Some(Err(anyhow!("{trouble}"))),
-            done = run.phases(&live) => Some(done),
+            done = run.phases(&live, episodes) => Some(done),
         };
         run.info.interrupted = ending.is_none();
         if let Some(Err(error)) = &ending
@@ -153,7 +165,7 @@ impl Runner {
 
         let has_passed = || {
             let info = RunInfo { sightings: run.in_logs.sightings(), ..run.info.clone() };
-            finish_run(run.folder, info, read_traffic).is_ok_and(|it| it.status == Status::Passed)
+            finish_run(run.folder, info, READERS).is_ok_and(|it| it.status == Status::Passed)
         };
         if self.keep && !run.info.interrupted && !has_passed() {
             cluster.keep(&run.folder.join("data")).await.map(|hint| say(&hint))
@@ -166,7 +178,7 @@ impl Runner {
 
 impl Run<'_> {
     /// May be dropped at any point: removing the cluster undoes every fault.
-    async fn phases(&mut self, live: &Arc<Live>) -> Result<()> {
+    async fn phases(&mut self, live: &Arc<Live>, episodes: Option<&mut dyn Episodes>) -> Result<()> {
         let Live { cluster, recorder, workers, .. } = &**live;
 
         recorder.note(Note::Phase(Phase::Start));
@@ -178,12 +190,22 @@ impl Run<'_> {
         suite::record_settings(&settings, &mut self.info);
         cluster.sync_disks().await?;
 
+        // These have their answer at a stall, and each later wait would only run out in turn.
+        let ends_at_stall = self.test.bug.is_some() || episodes.is_some();
         let faults = async {
             live.faults.may_begin.cancelled().await;
             recorder.note(Note::Phase(Phase::Load));
-            let faults = self.load(live).await?;
+            let _ = tokio::time::timeout(WARM_UP_LIMIT, live.workers.all_open()).await;
+            let is_healed = episodes.is_some();
+            let faults = match episodes {
+                Some(episodes) => self.episodes(episodes, live).await?,
+                None => self.load(live).await?,
+            };
             recorder.note(Note::Phase(Phase::Heal));
-            heal::heal(live, &faults).await?;
+            if !is_healed {
+                heal::heal(live, &faults).await?;
+            }
+            workers.hurry();
             live.faults.are_healed.cancel();
             Ok(faults)
         };
@@ -192,8 +214,7 @@ impl Run<'_> {
                 Err(error) if error.is::<Unsettled>() => return Ok(()),
                 joined => joined?.0,
             };
-            // A test of a bug has its answer, and each later wait would only run out in turn.
-            if self.test.bug.is_some() && recorder.has_stalled() {
+            if ends_at_stall && recorder.has_stalled() {
                 return Ok(());
             }
             let compares_replicas = self.test.system.compares_replicas
@@ -221,39 +242,36 @@ impl Run<'_> {
 
     /// Lets the clients work until the test's time is up and every fault has come and gone.
     async fn load(&self, live: &Arc<Live>) -> Result<Report> {
-        let _ = tokio::time::timeout(WARM_UP_LIMIT, live.workers.all_open()).await;
         let end = tokio::time::Instant::now() + self.test.duration;
         let (stop, recorder) = (live.faults.must_end.child_token(), live.recorder.clone());
         let _stop_when_dropped = stop.clone().drop_guard();
-        let (logs, folder) = (self.folder.join(LOGS_FOLDER), self.folder.to_owned());
-        let record = move |fault| recorder.record(&Event::Fault(fault));
+        let folder = self.folder.to_owned();
         let environment = Environment {
-            extension: Arc::new(live.clone() as Arc<dyn Clients>),
             save_plan: Box::new(move |steps| save_steps(&folder, steps.into())),
             stop,
-            ..Environment::new(live.cluster.clone(), live.clone(), logs, record)
+            ..self.environment(live, move |fault| recorder.record(&Event::Fault(fault)))
         };
         let (plan, observations) = (&self.plan, Box::pin(live.recorder.observations()));
         let report =
             shakedown_nemesis::run_with(plan, plan.scheduler(), observations, environment).await?;
-        report.caveats.iter().for_each(|caveat| live.warn(caveat.clone()));
-        for refusal in &report.refusals {
-            live.recorder.note(deadline::doubt(&*live.cluster, refusal).await?);
-        }
+        note_report(live, &report).await?;
         if report.not_back.is_empty() {
             live.faults.must_end.run_until_cancelled(tokio::time::sleep_until(end)).await;
         }
         Ok(report)
     }
 
+    fn environment(&self, live: &Arc<Live>, record: impl Fn(FaultEvent) + Send + Sync + 'static) -> Environment {
+        let logs = self.folder.join(LOGS_FOLDER);
+        Environment {
+            extension: Arc::new(live.clone() as Arc<dyn Clients>),
+            ..Environment::new(live.cluster.clone(), live.clone(), logs, record)
+        }
+    }
+
     fn save_plan(&self) -> Result<()> {
-        let Self { test, plan, folder, info, .. } = self;
-        let save = || {
-            std::fs::create_dir_all(folder.join(LOGS_FOLDER))?;
-            std::fs::write(folder.join(TEST_FILE), suite::to_text(&test.resolved(info.seed)))
-        };
-        save().with_context(|| format!("cannot write to {}", folder.display()))?;
-        save_steps(folder, plan.fault_steps())
+        save_test(self.folder, &self.test.resolved(self.info.seed))?;
+        save_steps(self.folder, self.plan.fault_steps())
     }
 
     /// What the system may remove by design.
@@ -271,18 +289,32 @@ impl Run<'_> {
         cleanups.chain(self.test.system.delivery_limit.map(Note::DeliveryLimit))
     }
 
-    fn header(&self) -> Header {
+    fn header(&self, faults: BTreeMap<String, u32>) -> Header {
         Header {
             format: event::FORMAT,
             model: self.test.workload.kind.model(),
             guarantee: self.test.guarantee,
             transactions: self.test.layout.transactions,
             activities: self.test.layout.activities.clone(),
-            faults: self.plan.planned(),
+            faults,
             nodes: self.test.servers().map(ToString::to_string).collect(),
             epoch_ms: jiff::Timestamp::now().as_millisecond().try_into().ok(),
         }
     }
+}
+
+async fn note_report(live: &Live, report: &Report) -> Result<()> {
+    report.caveats.iter().for_each(|caveat| live.warn(caveat.clone()));
+    for refusal in &report.refusals {
+        live.recorder.note(deadline::doubt(&*live.cluster, refusal).await?);
+    }
+    Ok(())
+}
+
+fn save_test(folder: &Path, keys: &serde_json::Value) -> Result<()> {
+    std::fs::create_dir_all(folder.join(LOGS_FOLDER))
+        .and_then(|()| std::fs::write(folder.join(TEST_FILE), suite::to_text(keys)))
+        .with_context(|| format!("cannot write to {}", folder.display()))
 }
 
 fn save_steps(folder: &Path, steps: Vec<FaultStep>) -> Result<()> {
@@ -291,7 +323,7 @@ fn save_steps(folder: &Path, steps: Vec<FaultStep>) -> Result<()> {
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn describe(test: &Test, plan: &Plan, origin: RunInfo) -> RunInfo {
+fn describe(test: &Test, origin: RunInfo) -> RunInfo {
     let mut info = RunInfo {
         test: test.name.clone(),
         started: jiff::Timestamp::now(),
@@ -304,7 +336,7 @@ fn describe(test: &Test, plan: &Plan, origin: RunInfo) -> RunInfo {
         tolerate: test.tolerate.iter().map(ToString::to_string).collect(),
         bug: test.bug.as_ref().map(|_| test.name.clone()),
         budgets: test.budgets.clone(),
-        warnings: test.warnings(plan),
+        warnings: test.system.warnings.clone(),
         ..origin
     };
     suite::record_settings(&test.system.settings, &mut info);

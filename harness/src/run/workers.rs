@@ -257,6 +257,13 @@ impl Workers {
         }
     }
 
+    /// Undoes [`Self::hurry`].
+    pub(super) fn resume(&self) {
+        for worker in &self.all {
+            worker.pace.send_replace(Pace::Work);
+        }
+    }
+
     /// Lets these clients finish their operations, then ends their processes.
     pub(super) async fn stop(&self, clients: &[ClientSpec], cluster: &dyn Cluster) -> Result<()> {
         let workers = self.all.iter().filter(|worker| clients.contains(&worker.spec));

@@ -1,6 +1,7 @@
 //! Suite files: from YAML to tests that are known to be able to run.
 
 mod app;
+mod clues;
 mod entry;
 mod hooks;
 mod include;
@@ -29,6 +30,7 @@ use shakedown_checker::Anomaly;
 use shakedown_nemesis::{Registry, SpecError, Text, mistake};
 use shakedown_reports::{Table, Waiver};
 
+pub(crate) use clues::READERS;
 pub(crate) use entry::Override;
 pub(crate) use include::read_plain_file;
 pub(crate) use secrets::{fill_in_secrets, require_secrets};

@@ -211,6 +211,16 @@ impl Test {
 
     /// The faults that a seed gives.
     pub(crate) fn plan(&self, seed: u64) -> Result<Plan, SpecError> {
+        self.plan_for(&self.request, self.duration, seed)
+    }
+
+    /// The plan of another script on the same cluster.
+    pub(crate) fn plan_of(&self, script: &[Value], seed: u64) -> Result<Plan, SpecError> {
+        let request = Request { script: json!(script), define: self.request.define.clone(), ..Request::default() };
+        self.plan_for(&request, Duration::ZERO, seed)
+    }
+
+    fn plan_for(&self, request: &Request, duration: Duration, seed: u64) -> Result<Plan, SpecError> {
         let transactional = self.layout.clients.iter().filter(|it| it.transactional_id.is_some());
         let setting = Setting {
             roster: self.nodes.iter().map(|spec| spec.node.clone()).collect(),
@@ -218,10 +228,10 @@ impl Test {
             roles: self.system.roles.clone(),
             keys: self.layout.keys(),
             transactional: transactional.map(|it| NodeName(it.name.clone())).collect(),
-            duration: self.duration,
+            duration,
             seed,
         };
-        let plan = Plan::new(&self.request, &self.registry, &setting)?;
+        let plan = Plan::new(request, &self.registry, &setting)?;
         for FaultStep { kind: fault, .. } in &plan.fault_steps() {
             if let Some(reason) = self.system.refusals.get(&fault[..]) {
                 let key = if self.item_of_fault(fault).is_some() { "faults" } else { "script" };
@@ -309,6 +319,13 @@ impl Test {
     /// Its item in `faults` for a kind of fault.
     pub(crate) fn item_of_fault(&self, fault: &str) -> Option<&Value> {
         self.request.faults.as_array()?.iter().find(|it| *it == fault || it["kind"] == fault)
+    }
+
+    /// As [`Self::resolved`], with another script.
+    pub(crate) fn with_script(&self, script: &[Value], seed: u64) -> Value {
+        let mut keys = self.resolved(seed);
+        keys["script"] = shakedown_secrets::refer(&json!(script));
+        keys
     }
 
     /// The keys of `test.yaml`: what a later version needs to run the same test.

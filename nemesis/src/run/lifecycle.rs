@@ -37,7 +37,7 @@ pub(super) struct Lifecycle {
 impl Lifecycle {
     pub(super) async fn run(self) -> Result<()> {
         let missed = self.inject_and_heal().await? == FaultStage::Missed;
-        let Hit { id, targets, lease, .. } = self.hit;
+        let (id, Hit { targets, lease, .. }) = (self.injection.id, self.hit);
         let ended =
             Observation::FaultEnded { id, targets, missed, overlapped: lease.has_overlapped() };
         drop(lease);
@@ -125,7 +125,7 @@ impl Lifecycle {
         self.record(stage, Some(detail));
         if stage == FaultStage::Effect {
             // A scheduler that is done no longer listens.
-            let _ = self.observe.unbounded_send(Observation::FaultTookEffect { id: self.hit.id });
+            let _ = self.observe.unbounded_send(Observation::FaultTookEffect { id: self.injection.id });
             if !is_over && !is_once {
                 over.await;
             }

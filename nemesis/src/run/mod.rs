@@ -43,6 +43,8 @@ pub struct Environment {
     pub save_plan: Box<SavePlan>,
     /// The folder for the output of commands.
     pub logs: PathBuf,
+    /// Is added to the id of each fault, for a plan that follows others on the same cluster.
+    pub first_id: u32,
     /// Cuts the plan short: all is undone at once, and restarted servers are not waited for.
     pub stop: CancellationToken,
 }
@@ -57,7 +59,7 @@ impl Environment {
     ) -> Self {
         let (extension, record, save_plan) =
             (Arc::new(()), Arc::new(record), Box::new(|_: &_| Ok(())));
-        Self { nodes, service, extension, record, save_plan, logs, stop: CancellationToken::new() }
+        Self { nodes, service, extension, record, save_plan, logs, first_id: 0, stop: CancellationToken::new() }
     }
 }
 
@@ -191,7 +193,7 @@ impl Runner<'_> {
     }
 
     async fn inject(&mut self, injection: &Injection) -> Result<()> {
-        let Environment { nodes, service, extension, record, save_plan, logs, .. } =
+        let Environment { nodes, service, extension, record, save_plan, logs, first_id, .. } =
             self.environment;
         let Injection { id, ref spec, .. } = *injection;
         if id as usize >= self.script.len() {
@@ -207,7 +209,7 @@ impl Runner<'_> {
         }
         let (kind, label) = (spec.kind.name.clone(), spec.label.clone());
         let event =
-            FaultEvent { id, kind, label, stage: FaultStage::Missed, nodes: vec![], detail: None };
+            FaultEvent { id: first_id + id, kind, label, stage: FaultStage::Missed, nodes: vec![], detail: None };
         let (targets, peers, lease) = match self.resolver.resolve(injection).await {
             Ok(found) => found,
             Err(reason) => {
@@ -225,7 +227,7 @@ impl Runner<'_> {
             injection: injection.clone(),
             event: FaultEvent { nodes: targets.iter().map(ToString::to_string).collect(), ..event },
             hit: Hit {
-                id,
+                id: first_id + id,
                 targets,
                 peers,
                 key: injection.aim.key,

@@ -97,9 +97,12 @@ impl<'a> Resolver<'a> {
             let missed = self.names.get(&part.to_string()).is_some_and(|it| it.nodes().is_empty());
             ensure!(!missed, "the step `{part}` hit nothing");
         }
-        if let (Some(except), true) = (&injection.aim.except, injection.aim.target.has_only_names())
-        {
-            let (all, spared) = (self.named(&injection.aim.target), self.named(except));
+        if let Some(except) = &injection.aim.except {
+            let spared = self.named(except);
+            let all = match &injection.aim.target {
+                target if target.has_only_names() => self.named(target),
+                _ => injection.spec.candidates.clone(),
+            };
             ensure!(all.iter().any(|it| !spared.contains(it)), "`except` spares all its targets");
         }
         // An election gets the cluster's time to recover. Other faults get time to end, too.
@@ -185,6 +188,10 @@ impl<'a> Resolver<'a> {
                     (nodes.contains(node), is_claimed, was_tried, self.active.is_hit(node))
                 });
                 nodes.extend(holders.into_iter().take(if pick { 1 } else { usize::MAX }));
+            } else if let Target::Share(_, group) = part {
+                let mut pool = self.named(&Target::new(group.as_deref().unwrap_or("brokers")));
+                pool.shuffle(&mut ChaCha8Rng::seed_from_u64(injection.seed));
+                nodes.extend(pool.into_iter().find(|it| !spared.contains(it)));
             } else {
                 nodes.extend(self.named(part).into_iter().filter(|it| !spared.contains(it)));
             }

@@ -15,7 +15,7 @@ use crate::scheduler::Scheduler;
 use crate::spec::{Fields, Under, list, parse, time};
 use crate::step::{Action, Condition, Injection, LogLine, Replicas, Step, Wait, When, injections};
 use crate::target::{Aim, Names};
-use crate::{Registry, Request, Role, Setting, SpecError, Target};
+use crate::{Registry, Request, Role, Setting, Share, SpecError, Target};
 
 pub(super) fn read(
     request: &Request,
@@ -122,13 +122,15 @@ impl Reader<'_> {
         let is_active = |other: &&Injection| is_held(other) || other.expected_end() > self.now;
         let active: Vec<_> = injections(&self.steps).filter(is_active).collect();
         let mut injection = Injection::beside(&active, &spec, &self.names, &mut self.rng);
-        if except.is_some()
-            && spec.aim.target.parts().iter().any(|it| matches!(it, Target::Share(..)))
-        {
-            let message = "a random choice is made before the run; aim at a group or a role";
-            return Err(SpecError::new(message).under("except"));
+        if except.is_some() {
+            let is_several = |it: &&Target| matches!(it, Target::Share(share, _) if *share != Share::One);
+            if spec.aim.target.parts().iter().any(is_several) {
+                let message = "the target must be `one`, a role, or names such as `brokers`";
+                return Err(SpecError::new(message).under("except"));
+            }
+            // What it spares is known only as it starts, so the choice waits until then.
+            (injection.aim.target, injection.aim.except) = (spec.aim.target.clone(), except);
         }
-        injection.aim.except = except;
         let mut held = active.iter().filter(|other| is_held(other));
         if let Some(other) = held.find(|other| injection.clashes(other, &self.names)) {
             let label = &other.spec.label;

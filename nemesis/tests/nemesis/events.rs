@@ -86,9 +86,10 @@ async fn a_step_can_spare_the_node_that_was_struck() {
         {"kind": "pause", "target": "brokers", "except": "caught"},
         {"kind": "kill", "target": "caught"},
         {"kind": "trap", "target": "n3", "except": "caught"},
+        {"kind": "trap", "target": "one", "except": ["caught", "n1"]},
     ])))
     .await;
-    for event in ["pause n1,n2 effect", "kill n3 effect", "trap missed"] {
+    for event in ["pause n1,n2 effect", "kill n3 effect", "trap missed", "trap n2 start"] {
         assert!(story.contains(&event.into()), "{story:?}");
     }
 }

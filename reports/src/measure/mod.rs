@@ -9,6 +9,6 @@ mod work;
 pub use faults::{Coverage, Faults};
 pub use service::{Latency, Measures, WorkMeasures};
 pub use window::{Circumstance, FaultWindow};
-pub(crate) use window::{FaultsInOrder, circumstances};
-pub(crate) use work::{Load, is_idle, is_measured, seconds};
+pub(crate) use window::circumstances;
+pub(crate) use work::{Load, Span, is_idle, is_measured, is_success, seconds};
 pub use work::{Recovery, Work};

@@ -91,18 +91,18 @@ impl FaultWindow {
 }
 
 /// Goes through the faults that took effect, in one pass.
-pub(crate) struct FaultsInOrder<'a> {
+struct FaultsInOrder<'a> {
     to_come: &'a [FaultWindow],
     active: Vec<&'a FaultWindow>,
 }
 
 impl<'a> FaultsInOrder<'a> {
-    pub(crate) fn new(windows: &'a [FaultWindow]) -> Self {
+    fn new(windows: &'a [FaultWindow]) -> Self {
         Self { to_come: windows, active: Vec::new() }
     }
 
     /// The faults active at `time`, or else the one healed just before. Times must not go back.
-    pub(crate) fn at(&mut self, time: f64) -> &[&'a FaultWindow] {
+    fn at(&mut self, time: f64) -> &[&'a FaultWindow] {
         let started = self.to_come.partition_point(|it| it.start_seconds <= time);
         self.active.extend(self.to_come[..started].iter().filter(|it| it.took_effect));
         self.to_come = &self.to_come[started..];

@@ -70,7 +70,7 @@ pub(crate) fn is_idle(operation: &Operation) -> bool {
     }
 }
 
-pub(super) fn is_success(operation: &Operation) -> bool {
+pub(crate) fn is_success(operation: &Operation) -> bool {
     operation.outcome == Outcome::Ok && is_measured(operation) && !is_idle(operation)
 }
 

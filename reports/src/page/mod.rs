@@ -1,6 +1,8 @@
-//! HTML pages. Each is one file, with no script and nothing to fetch. Templates escape all text.
+//! HTML pages. Each is one file, with nothing to fetch, and shows its verdict with scripts off.
+//! Templates escape all text.
 
-mod logs;
+mod explorer;
+mod hunt;
 mod run;
 mod site;
 mod suite;
@@ -11,13 +13,18 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
+use sha2::{Digest, Sha256};
 
 use crate::{files, text};
+pub(crate) use hunt::write_hunt;
 pub(crate) use run::write_run;
 pub(crate) use site::write_site;
 pub(crate) use suite::write_suite;
+
+const SCRIPT: &str = include_str!("templates/explorer.js");
 
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     let mut templates = Environment::new();
@@ -29,12 +36,16 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     templates.add_filter("duration", text::duration);
     templates.add_filter("number", text::number);
     templates.add_filter("percent", text::percent);
-    templates.add_filter("moment", |seconds: f64| format!("{seconds:.2} s"));
+    templates.add_filter("moment", text::moment);
+    templates.add_global("script", SCRIPT);
+    // The page's policy lets this script run, and no other.
+    templates.add_global("script_hash", BASE64_STANDARD.encode(Sha256::digest(SCRIPT)));
     for (name, source) in [
         ("style.css", include_str!("templates/style.css")),
         ("base.html", include_str!("templates/base.html")),
         ("parts.html", include_str!("templates/parts.html")),
         ("run.html", include_str!("templates/run.html")),
+        ("hunt.html", include_str!("templates/hunt.html")),
         ("suite.html", include_str!("templates/suite.html")),
         ("site.html", include_str!("templates/site.html")),
     ] {
@@ -54,9 +65,10 @@ fn parents(page: &Path) -> Vec<(&'static str, String)> {
     let dir = page.parent().and_then(|dir| dir.canonicalize().ok()).unwrap_or_default();
     let parent = |(depth, dir): (usize, &Path)| {
         let link = "../".repeat(depth) + files::INDEX;
-        match dir.join(files::SUITE).is_file() {
-            true => Some(("Suite", link)),
-            false => is_ours(&dir.join(files::INDEX)).then_some(("All results", link)),
+        let kinds = [(files::SUITE, "Suite"), (files::HUNT, "Hunt")];
+        match kinds.into_iter().find(|it| dir.join(it.0).is_file()) {
+            Some((_, name)) => Some((name, link)),
+            None => is_ours(&dir.join(files::INDEX)).then_some(("All results", link)),
         }
     };
     let mut parents: Vec<_> = dir.ancestors().enumerate().skip(1).filter_map(parent).collect();

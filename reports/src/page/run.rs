@@ -1,38 +1,29 @@
 //! `report.html`: one run.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 use minijinja::{Value, context};
-use shakedown_checker::traffic::{Diagram, ReadTraffic, Traffic};
-use shakedown_checker::{Example, Finding, Timeline};
+use shakedown_checker::traffic::{Diagram, Traffic};
+use shakedown_checker::{Example, Finding};
 
-use super::logs::{self, LinesByMoment};
-use crate::measure::{FaultWindow, Faults, FaultsInOrder, seconds};
+use super::explorer;
+use crate::cause::Cause;
+use crate::measure::{Faults, seconds};
 use crate::plot::{self, Plot};
-use crate::run::{Metric, RunResult, Severity};
+use crate::run::{Metric, RunResult, Severity, Sources};
 use crate::traffic::{self, FIRST_DIAGRAM, WireFile, mermaid};
-use crate::{files, not_tested, text};
+use crate::{files, logs, not_tested, text};
 
 const EXAMPLES: usize = 3;
 const EVENTS: usize = 12;
 const WINDOWS: usize = 300;
 
-/// Writes `plots/` and `report.html` into `dir`. `logs` is the run folder that has the nodes' logs,
-/// and how to read the traffic in them. Without a timeline, there are no plots and no logs.
-pub(crate) fn write_run(
-    dir: &Path,
-    result: &RunResult,
-    timeline: Option<&Timeline>,
-    logs: Option<(&Path, ReadTraffic)>,
-) -> Result<()> {
-    let (traffic, log_lines) = match timeline.zip(logs) {
-        Some((timeline, (run_dir, read_traffic))) => {
-            (traffic::read(run_dir, read_traffic)?, log_lines(result, timeline, run_dir))
-        }
-        None => (None, BTreeMap::new()),
-    };
+/// Writes `plots/` and `report.html` into `dir`. Without sources, there are no plots and no logs.
+pub(crate) fn write_run(dir: &Path, result: &RunResult, sources: Option<&Sources>) -> Result<()> {
+    let timeline = sources.map(|it| &it.timeline);
+    let run_dir = sources.and_then(|it| it.run_dir);
+    let traffic = run_dir.map(|(dir, readers)| traffic::read(dir, readers.traffic)).transpose()?.flatten();
     let traffic = traffic.as_deref();
     if let Some(traffic) = traffic {
         let (faults, warnings) = (traffic.faults(), traffic.warnings());
@@ -54,7 +45,7 @@ pub(crate) fn write_run(
             let traffic = traffic.filter(|_| severity != Severity::Allowed);
             let diagram = traffic.and_then(|it| it.diagram_of(anomaly, example));
             let sequence = save_diagram(dir, format!("{anomaly}-{number}-wire"), diagram)?;
-            examples.push(context! { picture, sequence, ..describe(example, windows, &log_lines) });
+            examples.push(context! { picture, sequence, ..describe(example) });
         }
         let circumstances = result.circumstances.get(&anomaly).into_iter().flatten().take(6);
         anomalies.push(context! {
@@ -77,7 +68,9 @@ pub(crate) fn write_run(
         reasons => Vec::from_iter(result.reasons().into_iter().chain(not_tested::line(&result.run))),
         warnings => result.warnings().chain(traffic.into_iter().flat_map(Traffic::warnings)).collect::<Vec<_>>(),
         anomalies,
-        story => story(result, timeline, logs.map(|it| it.0)),
+        causes => Vec::from_iter(result.causes.iter().map(|it| describe_cause(it, result))),
+        story => story(result, sources),
+        explorer => sources.and_then(|it| explorer::data(result, it).transpose()).transpose()?,
         plots,
         sequence => save_diagram(dir, FIRST_DIAGRAM.into(), traffic.and_then(Traffic::first_diagram))?,
         has_history => timeline.is_some(),
@@ -112,56 +105,46 @@ fn shown(finding: &Finding, severity: Severity) -> impl Iterator<Item = &Example
     finding.examples.iter().take(if severity == Severity::Allowed { 1 } else { EXAMPLES })
 }
 
-fn describe(example: &Example, windows: &[FaultWindow], logs: &LinesByMoment) -> Value {
-    let time = example.time_ns.map(seconds);
-    let active = time.map_or(Vec::new(), |time| FaultsInOrder::new(windows).at(time).to_vec());
+fn describe(example: &Example) -> Value {
     let events = example.events.iter().take(EVENTS).map(|event| {
         context! { line => event.line, text => text::shortened(&event.text, 600) }
     });
     context! {
         sentence => text::shortened(&text::sentence(&example.sentence), 1000),
-        time,
-        faults => &active[..active.len().min(10)],
+        time => example.time_ns.map(seconds),
         events => events.collect::<Vec<_>>(),
         more_events => example.events.len().saturating_sub(EVENTS),
-        logs => example.time_ns.and_then(|time| logs.get(&time)),
     }
 }
 
-/// The servers' log lines around each example that is shown and is not allowed.
-fn log_lines(result: &RunResult, timeline: &Timeline, run_dir: &Path) -> LinesByMoment {
-    let Some(header) = &timeline.header else { return BTreeMap::new() };
-    let Some(epoch_ms) = header.epoch_ms else { return BTreeMap::new() };
-    let examples = result.findings_not_allowed().flat_map(|(_, it, severity)| shown(it, severity));
-    let moments: Vec<_> = examples.filter_map(|example| example.time_ns).collect();
-    let all = logs::all(run_dir);
-    logs::around(&moments, all.iter().filter(|(node, _)| header.nodes.contains(node)), epoch_ms)
+fn describe_cause(cause: &Cause, result: &RunResult) -> Value {
+    context! {
+        title => text::list(&cause.anomalies),
+        verdict => cause.verdict(),
+        advice => result.run.as_ref().map(|_| cause.advice()),
+        command => cause.next_command("."),
+        ..Value::from_serialize(cause)
+    }
 }
 
-/// One input of an application, and what its instance logged meanwhile.
-fn story(result: &RunResult, timeline: Option<&Timeline>, run_dir: Option<&Path>) -> Option<Value> {
+/// One input of an application, and what its instance logged before and after it went wrong.
+fn story(result: &RunResult, sources: Option<&Sources>) -> Option<Value> {
     let story = result.analysis.story.as_ref()?;
-    let log = || {
-        let (instance, epoch_ms) = (story.instance.as_ref(), timeline?.header.as_ref()?.epoch_ms?);
-        let all = logs::all(run_dir?);
-        let own = all
-            .iter()
-            .filter(|(node, _)| instance.map_or(node.starts_with("app"), |it| it == *node));
-        Some(logs::before_and_after(story.time_ns, own, epoch_ms))
-    };
+    let is_own = |node: &str| story.instance.as_ref().map_or(node.starts_with("app"), |it| it == node);
+    let log = sources.map(|it| it.logs.around(seconds(story.time_ns), [12, 6], is_own));
     let moments = story
         .moments
         .iter()
         .map(|it| context! { seconds => seconds(it.time_ns), line => it.line, text => it.text });
     Some(
-        context! { title => text::sentence(&story.title), moments => moments.collect::<Vec<_>>(), instance => story.instance, log => log() },
+        context! { title => text::sentence(&story.title), moments => moments.collect::<Vec<_>>(), instance => story.instance, log },
     )
 }
 
 /// The files beside the page, as names and links.
 fn run_files(dir: &Path) -> Vec<(String, String)> {
     let own = [files::TEST, files::RESULT, files::HISTORY].map(|name| dir.join(name));
-    let paths = own.into_iter().filter(|path| path.is_file()).chain(logs::all(dir).into_values());
+    let paths = own.into_iter().filter(|path| path.is_file()).chain(logs::paths(dir).into_values());
     let entry = |path: &Path| (path.to_string_lossy().into(), files::link(path));
     paths.filter_map(|path| path.strip_prefix(dir).ok().map(entry)).collect()
 }

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use minijinja::{Value, context};
 
+use super::hunt::describe_hunt;
 use super::suite::describe_groups;
 use crate::files;
 use crate::plot::{TrendPoint, trend};
@@ -37,6 +38,7 @@ pub(crate) fn write_site(dir: &Path, site: &Site) -> Result<()> {
     let page = context! {
         suites => suites.iter().filter_map(|(name, nights)| describe_suite(name, nights, dir)).collect::<Vec<_>>(),
         lone_runs => lone_runs.collect::<Vec<_>>(),
+        hunts => Vec::from_iter(site.hunts.iter().map(|it| describe_hunt(it, dir))),
         problems => site.problems,
     };
     let latest =

@@ -2,6 +2,7 @@
 
 mod axis;
 mod canvas;
+mod growth;
 mod lanes;
 mod latency;
 mod picture;
@@ -18,6 +19,7 @@ use shakedown_checker::event::Outcome;
 use crate::run::RunResult;
 use axis::TimeAxis;
 use canvas::{AMBER, BLUE, Mark, RED};
+pub(crate) use growth::growth;
 pub(crate) use picture::picture;
 pub(crate) use sequence::sequence;
 pub(crate) use trend::{TrendPoint, trend};
@@ -55,4 +57,11 @@ fn style(outcome: Outcome) -> (&'static str, Mark, RGBColor) {
         Outcome::Fail => ("failed", Mark::Cross, RED),
         Outcome::Info => ("in doubt", Mark::Triangle, AMBER),
     }
+}
+
+/// The times at the left and right edges of a plot over time.
+pub(crate) fn time_axis(timeline: &Timeline) -> [f64; 2] {
+    let time = TimeAxis::new(timeline, &[]).time;
+    let per_pixel = (time.high - time.low) / f64::from(axis::RIGHT - axis::LEFT);
+    [0, axis::WIDTH].map(|x| time.low + f64::from(x - axis::LEFT) * per_pixel)
 }

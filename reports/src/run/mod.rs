@@ -2,6 +2,7 @@
 
 mod metric;
 mod result;
+mod sources;
 mod summary;
 
 use std::path::Path;
@@ -14,6 +15,7 @@ use crate::record::RunInfo;
 pub(crate) use metric::{Metric, median};
 pub use result::RunResult;
 pub(crate) use result::Severity;
+pub(crate) use sources::Sources;
 
 /// What the history of a run that left no result shows. It can fail, but never pass.
 pub(crate) fn salvage(run_dir: &Path, info: RunInfo) -> Result<RunResult> {

@@ -1,7 +1,7 @@
 //! `result.json`, and the status that follows from it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use shakedown_checker::event::{ExitCause, Note, Rescue};
 use shakedown_checker::{Analysis, Anomaly, Blame, Finding, Model, Timeline, Verdict};
 
+use crate::cause::Cause;
 use crate::measure::{Circumstance, FaultWindow, Faults, Measures, circumstances};
 use crate::record::{RunInfo, Sighting, Status};
 use crate::{files, secrets, text};
@@ -29,6 +30,9 @@ pub struct RunResult {
     /// For each anomaly, the faults under which its cases arose.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub circumstances: BTreeMap<Anomaly, Vec<Circumstance>>,
+    /// Why the anomalies that are not allowed happened.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measures: Option<Measures>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -41,6 +45,9 @@ pub struct RunResult {
     /// `None` if the history is not from a run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<RunInfo>,
+    /// The run folder that has just been checked, for the commands in a summary.
+    #[serde(skip)]
+    pub(crate) folder: Option<PathBuf>,
 }
 
 impl RunResult {
@@ -76,6 +83,8 @@ impl RunResult {
             format: files::FORMAT,
             status: Status::Unknown,
             circumstances: circumstances.collect(),
+            causes: Vec::new(),
+            folder: None,
             analysis,
             rescues,
             measures: timeline.map(Measures::of),
@@ -164,10 +173,8 @@ impl RunResult {
     fn likenesses(&self) -> impl Iterator<Item = String> {
         let likeness = |it: &Sighting| {
             let Sighting { bug, about, node, line, .. } = it;
-            format!(
-                "This looks like the known bug {bug}: {about}. {} {node} logged: {line}",
-                it.cure()
-            )
+            let (cure, line) = (it.cure(), text::abridged(line, 240));
+            format!("This looks like the known bug {bug}: {about}. {cure} {node} logged: {line}")
         };
         let missing = self.missing_signature().filter(|_| self.violations().next().is_some());
         let missing = missing
@@ -204,9 +211,10 @@ impl RunResult {
         self.faults.as_ref().map_or(&[], |faults| &faults.windows)
     }
 
-    /// The faults under which most cases of an anomaly arose, if the run had any.
-    pub(crate) fn circumstance(&self, anomaly: Anomaly) -> Option<&Circumstance> {
-        self.circumstances.get(&anomaly)?.first().filter(|_| !self.fault_windows().is_empty())
+    /// An anomaly's name, with the fault that its first case came from.
+    pub(crate) fn with_origin(&self, anomaly: Anomaly) -> String {
+        let cause = self.causes.iter().find(|it| it.anomalies.contains(&anomaly));
+        cause.map_or(anomaly.to_string(), |it| format!("{anomaly} {}", it.origin()))
     }
 
     pub(crate) fn operation_count(&self) -> u64 {
@@ -273,16 +281,8 @@ impl RunResult {
             Severity::Tolerated => ", tolerated",
             _ => "",
         };
-        let when = self.circumstance(anomaly).map_or(String::new(), |commonest| {
-            let share = match commonest.cases {
-                cases if cases >= finding.count => String::new(),
-                cases if 2 * cases > finding.count => " mainly".into(),
-                cases => format!(", {} of them", text::count(cases)),
-            };
-            format!("{share} {commonest}")
-        });
         let cases = text::counted(finding.count, "case");
-        format!("{cases} of {anomaly}{when}{remark}: {}.", anomaly.meaning())
+        format!("{cases} of {}{remark}: {}.", self.with_origin(anomaly), anomaly.meaning())
     }
 
     /// Why the test passed although its history is not `valid`.

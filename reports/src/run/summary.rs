@@ -4,6 +4,7 @@ use shakedown_checker::event::Outcome;
 use shakedown_checker::{Anomaly, Model, Moment};
 
 use super::{Metric, RunResult, Severity};
+use crate::cause::Cause;
 use crate::measure::{Coverage, Measures, WorkMeasures, seconds};
 use crate::record::RunInfo;
 use crate::text::{self, count, counted, duration};
@@ -22,6 +23,7 @@ impl RunResult {
                 lines.push(format!("  {:11}{item}", if position == 0 { title } else { "" }));
             }
         };
+        self.causes.iter().for_each(|cause| section("cause", self.cause_lines(cause)));
         section("anomalies", self.anomaly_lines());
         section("one input", self.story_lines());
         section("operations", self.operation_lines());
@@ -47,6 +49,16 @@ impl RunResult {
         format!(
             "{status} {test}: {verdict}{remark} ({workload} on {system} {version}, seed {seed})"
         )
+    }
+
+    /// The fault, what happened, and what to do next.
+    fn cause_lines(&self, cause: &Cause) -> Vec<String> {
+        let mut lines = vec![cause.verdict(), cause.summary.clone()];
+        if let Some(folder) = &self.folder {
+            let command = cause.next_command(&folder.to_string_lossy()).unwrap_or_default();
+            lines.push(format!("{} {command}", cause.advice()).trim_end().into());
+        }
+        lines
     }
 
     fn anomaly_lines(&self) -> Vec<String> {

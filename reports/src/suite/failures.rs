@@ -1,4 +1,4 @@
-//! Failures, grouped by anomaly and active fault, and told apart as new or recurring.
+//! Failures, grouped by anomaly and the fault that caused it, and told apart as new or recurring.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,13 +6,12 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::{StoredRun, StoredSuite, are_of_one_night};
-use crate::measure::Circumstance;
 use crate::record::{Status, SuiteRecord};
 use crate::{files, text};
 
 /// The runs that failed in one way.
 pub(crate) struct FailureGroup<'a> {
-    /// Such as `lost-write during kill leader`.
+    /// Such as `lost-write from kill leader`.
     pub(crate) title: String,
     pub(crate) runs: Vec<&'a StoredRun>,
     /// A sentence about one case.
@@ -94,8 +93,7 @@ pub(crate) fn group<'a>(
 ) -> Vec<FailureGroup<'a>> {
     let (mut groups, has_gaps) = (Vec::<FailureGroup>::new(), earlier.has_gaps);
     for run in runs {
-        for Failure { what, when, example } in failures(run) {
-            let title = when.map_or(what.clone(), |when| format!("{what} {when}"));
+        for Failure { what, title, example } in failures(run) {
             let since = earlier.first.get(&(run.planned.test.clone(), what)).copied();
             match groups.iter_mut().find(|group| group.title == title) {
                 Some(group) => {
@@ -113,10 +111,9 @@ pub(crate) fn group<'a>(
 }
 
 /// One way in which a run failed.
-#[derive(Default)]
 struct Failure<'a> {
     what: String,
-    when: Option<&'a Circumstance>,
+    title: String,
     example: Option<&'a str>,
 }
 
@@ -124,10 +121,10 @@ fn failures(run: &StoredRun) -> Vec<Failure<'_>> {
     let Ok(result) = &run.result else { return Vec::new() };
     let violations = result.violations().map(|(anomaly, finding)| Failure {
         what: anomaly.to_string(),
-        when: result.circumstance(anomaly),
+        title: result.with_origin(anomaly),
         example: finding.examples.first().map(|example| example.sentence.as_str()),
     });
     let missing = result.missing_anomalies().filter(|_| result.status == Status::Failed);
     let missing = missing.map(|name| format!("{name} expected, but not found"));
-    violations.chain(missing.map(|what| Failure { what, ..Failure::default() })).collect()
+    violations.chain(missing.map(|what| Failure { title: what.clone(), what, example: None })).collect()
 }

@@ -67,7 +67,7 @@ fn the_sweep_joins_all_shards_in_the_order_of_its_ranks_and_outlasts_thinning() 
         shard.end();
     }
     let tables = || {
-        let site = read(&rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap()[0]);
+        let site = read(&rebuild(&[dir.path().into()], NO_SYSTEM).unwrap()[0]);
         assert_has(&site, "report.html\">failed, once, invalid</a>");
         read(dir.path().join("shakedown-tables.md"))
     };

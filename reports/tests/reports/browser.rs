@@ -213,7 +213,7 @@ fn an_anomaly_that_a_wire_fault_caused_opens_with_its_diagram() {
     }
     let dir = scratch();
     put(dir.path().join("history.jsonl"), &LOSSY.history());
-    finish_run(dir.path(), info(), |_, _| Ok(Some(Box::new(OneArrow)))).unwrap();
+    finish_run(dir.path(), info(), Readers { traffic: |_, _| Ok(Some(Box::new(OneArrow))), ..NO_SYSTEM }).unwrap();
     assert_plots(&open(&dir.path().join("report.html")), &["lost-write-1-wire", "wire"]);
 }
 
@@ -226,7 +226,7 @@ fn the_site_and_a_suite_open_with_every_link() {
         let shard = Shard::new(dir.path().join(format!("night {day}")), day);
         shard.run("a", CLEAN).run(odd, scenario).plan("c").end();
     }
-    let site = open(&rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap()[0]);
+    let site = open(&rebuild(&[dir.path().into()], NO_SYSTEM).unwrap()[0]);
     assert_has(&site, "b@&lt;script&gt;\"x\" #1?%é");
     assert_eq!(site.matches("<svg").count(), 6);
     assert_has(&open(&dir.path().join("night 2/index.html")), "lost-write during kill leader");
@@ -242,7 +242,7 @@ fn every_page_leads_back_and_fits_a_phone() {
     let run = shard.dir.join(test).join("1");
     let stamp = Timestamp::from_millisecond(EPOCH_MS as i64 + 4100).unwrap();
     put(run.join("logs/n1.log"), &format!("{stamp} WARN {}\n", "a.long.logger.name ".repeat(9)));
-    let site = rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap().remove(0);
+    let site = rebuild(&[dir.path().into()], NO_SYSTEM).unwrap().remove(0);
 
     let pages = [run.join("report.html"), shard.dir.join("index.html"), site];
     let back = |page: &Path, name| {
@@ -272,7 +272,7 @@ fn a_site_of_shards_and_nights_with_thinned_unknown_and_interrupted_runs_has_no_
         shards.push(shard.run(&format!("test-{number}"), scenario).end().dir);
     }
     assert_eq!(prune(dir.path(), Duration::ZERO).unwrap().runs, 2);
-    let site = open(&rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap()[0]);
+    let site = open(&rebuild(&[dir.path().into()], NO_SYSTEM).unwrap()[0]);
     assert_has(&site, "Runs: 1 interrupted, 1 unknown. Gate: unknown");
     assert_has(&site, "Runs: 2 passed. Gate: passed");
     assert_has(&open(&shards[3].join("index.html")), "? Unknown</span> nightly, shard 2 of 2");

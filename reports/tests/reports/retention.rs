@@ -36,7 +36,7 @@ fn only_old_clean_passes_are_thinned_and_they_keep_their_figures() {
         assert!(dir.path().join(kept).join("1/history.jsonl").exists(), "{kept}");
     }
     assert_eq!(prune(dir.path(), FORTNIGHT).unwrap(), Pruned::default());
-    rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap();
+    rebuild(&[dir.path().into()], NO_SYSTEM).unwrap();
     assert_has(&read(dir.path().join("index.html")), "2024-01-01\n</text>");
 }
 

@@ -129,7 +129,7 @@ fn a_tolerated_anomaly_does_not_earn_a_pass() {
 #[test]
 fn a_run_with_no_history_or_only_a_header_gets_a_page_and_no_pass() {
     let dir = scratch();
-    assert_eq!(finish_run(dir.path(), info(), NO_TRAFFIC).unwrap().status, Status::Error);
+    assert_eq!(finish_run(dir.path(), info(), NO_SYSTEM).unwrap().status, Status::Error);
     assert_has(&read(dir.path().join("report.html")), "history.jsonl");
 
     let header = Script::default().text();
@@ -156,7 +156,7 @@ fn the_summary_opens_with_what_was_lost_and_under_which_fault() {
 fn checking_a_run_folder_gives_its_stored_result() {
     let dir = scratch();
     finish(dir.path(), &LOSSY.history(), RunInfo { expect: vec!["lost-write".into()], ..info() });
-    let checked = check_path(dir.path(), &Options::default(), None, NO_TRAFFIC).unwrap();
+    let checked = check_path(dir.path(), &Options::default(), None, NO_SYSTEM).unwrap();
     assert_eq!((checked.status, checked.analysis.verdict), (Status::Passed, Verdict::Invalid));
     assert_has(&checked.summary(), "PASSED kill: invalid for exactly-once, as expected");
     let stored = read(dir.path().join("result.json"));
@@ -170,11 +170,11 @@ fn a_bare_history_gets_a_page_only_on_request() {
     put(&history, &LOSSY.history());
     let mut lenient = Options::default();
     lenient.guarantee = Some(Guarantee::AtMostOnce);
-    let result = check_path(&history, &lenient, None, NO_TRAFFIC).unwrap();
+    let result = check_path(&history, &lenient, None, NO_SYSTEM).unwrap();
     assert_eq!((result.status, result.measures), (Status::Passed, None));
 
     assert_eq!(
-        check_path(&history, &Options::default(), Some(&out), NO_TRAFFIC).unwrap().status,
+        check_path(&history, &Options::default(), Some(&out), NO_SYSTEM).unwrap().status,
         Status::Failed
     );
     assert_has(&read(out.join("plots/anomalies.svg")), "lost-write");
@@ -184,12 +184,12 @@ fn a_bare_history_gets_a_page_only_on_request() {
 fn bad_input_is_told_from_a_page_that_cannot_be_written() {
     let dir = scratch();
     let history = dir.path().join("any.jsonl");
-    let error = check_path(&history, &Options::default(), None, NO_TRAFFIC).unwrap_err();
+    let error = check_path(&history, &Options::default(), None, NO_SYSTEM).unwrap_err();
     assert!(error.is_input() && error.to_string().contains("any.jsonl"), "{error}");
 
     put(&history, &CLEAN.history());
     assert!(
-        !check_path(&history, &Options::default(), Some(&history), NO_TRAFFIC)
+        !check_path(&history, &Options::default(), Some(&history), NO_SYSTEM)
             .unwrap_err()
             .is_input()
     );
@@ -203,13 +203,13 @@ fn rebuilding_gives_the_same_page_and_leaves_the_result_alone() {
     let before = files();
     fs::remove_file(dir.path().join("report.html")).unwrap();
     assert_eq!(
-        rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap(),
+        rebuild(&[dir.path().into()], NO_SYSTEM).unwrap(),
         [dir.path().join("report.html")]
     );
     assert!(files() == before);
 
     put(dir.path().join("history.jsonl"), &CLEAN.history());
-    rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap();
+    rebuild(&[dir.path().into()], NO_SYSTEM).unwrap();
     assert_eq!(files()[0], before[0]);
     assert_has(&files()[1], "<title>Failed");
     assert_has(&files()[1], "the history now checks as valid");

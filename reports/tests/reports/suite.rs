@@ -122,7 +122,7 @@ fn the_site_merges_shards_into_nights_and_dates_each_anomaly() {
     shard(4, 1).run("a", CLEAN).end();
     put(dir.path().join("torn/suite.json"), "{");
 
-    assert_eq!(rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap(), [dir.path().join("index.html")]);
+    assert_eq!(rebuild(&[dir.path().into()], NO_SYSTEM).unwrap(), [dir.path().join("index.html")]);
     let page = read(dir.path().join("index.html")).replace("&#x2f;", "/");
     assert_has(&page, "Every night (4)");
     assert_has(&page, "? Unknown</span> nightly");
@@ -137,19 +137,19 @@ fn the_site_does_not_replace_a_page_that_is_not_ours() {
     let dir = scratch();
     Shard::new(dir.path().join("results/x"), 1).run("a", CLEAN).end();
     put(dir.path().join("index.html"), "my home page");
-    assert_has(&rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap_err().to_string(), "left alone");
+    assert_has(&rebuild(&[dir.path().into()], NO_SYSTEM).unwrap_err().to_string(), "left alone");
     assert_eq!(read(dir.path().join("index.html")), "my home page");
 
     // Nor one that cannot be read.
     std::fs::remove_file(dir.path().join("index.html")).unwrap();
     std::fs::create_dir(dir.path().join("index.html")).unwrap();
-    assert_has(&rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap_err().to_string(), "left alone");
+    assert_has(&rebuild(&[dir.path().into()], NO_SYSTEM).unwrap_err().to_string(), "left alone");
 }
 
 #[test]
 fn a_folder_without_results_gets_no_site() {
     assert_has(
-        &rebuild(&[scratch().path().into()], NO_TRAFFIC).unwrap_err().to_string(),
+        &rebuild(&[scratch().path().into()], NO_SYSTEM).unwrap_err().to_string(),
         "no results",
     );
 }
@@ -159,7 +159,7 @@ fn a_night_of_some_tests_has_not_passed() {
     let dir = scratch();
     let shard = Shard::new(dir.path().join("x"), 1).run("a", CLEAN);
     shard.with(|it| it.record.tests.extend(["b".into(), "c".into()])).end();
-    let page = read(&rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap()[0]);
+    let page = read(&rebuild(&[dir.path().into()], NO_SYSTEM).unwrap()[0]);
     for page in [page, read(dir.path().join("x/index.html"))] {
         assert_has(&page, "? Unknown</span> nightly");
         assert_has(&page, "Runs: 1 passed. Gate: unknown (no run of b and c)");
@@ -179,7 +179,7 @@ fn a_shard_that_is_run_again_joins_its_night_and_hides_no_failure() {
             });
             shard.run(test, scenario).end();
         }
-        let page = read(&rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap()[0]);
+        let page = read(&rebuild(&[dir.path().into()], NO_SYSTEM).unwrap()[0]);
         assert_has(&page, "Every night (1)");
         assert_has(&page, banner);
     }
@@ -187,7 +187,7 @@ fn a_shard_that_is_run_again_joins_its_night_and_hides_no_failure() {
 
 /// The first page of the site, and that of its suite folder `x`.
 fn both_pages(dir: &std::path::Path) -> [String; 2] {
-    rebuild(&[dir.into()], NO_TRAFFIC).unwrap();
+    rebuild(&[dir.into()], NO_SYSTEM).unwrap();
     ["index.html", "x/index.html"].map(|name| read(dir.join(name)))
 }
 

@@ -2,6 +2,7 @@
 
 mod api;
 mod brokers;
+mod clues;
 pub(crate) mod jvm;
 mod properties;
 mod release;
@@ -12,6 +13,7 @@ pub(crate) use api::Api;
 pub(crate) use brokers::{
     UniformSystem, broker_group, endpoints, those_that_apply, uniform_settings, version_warning,
 };
+pub(crate) use clues::read_clues;
 pub(crate) use properties::{as_properties, read_properties, refuse_fixed, typed};
 pub use release::Release;
 pub(crate) use replicas::{

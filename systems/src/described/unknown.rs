@@ -29,6 +29,7 @@ pub(super) const KIND: SystemKind = SystemKind {
     connect: |_| Err("Shakedown does not speak this system's protocol".into()),
     probe: |_| Ok(Box::new(NoProbe)),
     tool: None,
+    hunt: "{}",
     read_traffic: None,
 };
 

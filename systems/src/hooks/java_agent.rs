@@ -61,7 +61,7 @@ fn rule_path(hit: &Hit) -> String {
     format!("{FOLDER}/rules/{}", hit.id)
 }
 
-/// The rule also holds for a JVM that starts later. An earlier episode may have left answers.
+/// The rule also holds for a JVM that starts later.
 pub(super) async fn arm(hit: &Hit, node: &NodeName, rule: &Rule<'_>) -> Result<()> {
     let Rule { name, hook, conditions, skip, limit } = rule;
     let settings = BTreeMap::from([
@@ -76,7 +76,7 @@ pub(super) async fn arm(hit: &Hit, node: &NodeName, rule: &Rule<'_>) -> Result<(
     let facts = hook.facts.iter().map(|(fact, path)| format!("fact {fact} {path}"));
     let conditions = conditions.iter().map(|(fact, pattern)| format!("where {fact} {pattern}"));
     let text = Vec::from_iter(lines.chain(facts).chain(conditions)).join("\n");
-    let write = r#"rm -f "$1".*; printf %s "$2" >"$1.new"; chmod a+r "$1.new"; mv "$1.new" "$1""#;
+    let write = r#"printf %s "$2" >"$1.new"; chmod a+r "$1.new"; mv "$1.new" "$1""#;
     hit.shell(node, write, &[&rule_path(hit), &text]).await.map(drop)
 }
 

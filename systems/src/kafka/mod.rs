@@ -30,7 +30,7 @@ use shakedown_workloads::{Application, Kind, Layout, Properties};
 use strum::VariantNames;
 
 use self::probe::{GROUP_COORDINATOR, TXN_COORDINATOR};
-use crate::common::{endpoints, those_that_apply};
+use crate::common::{endpoints, read_clues, those_that_apply};
 use crate::system::refuse;
 use crate::{ClientSetup, Endpoint, Setup, SpecialKeys, System, SystemKind};
 use image::Build;
@@ -73,6 +73,7 @@ pub(crate) const KIND: SystemKind = SystemKind {
     connect: |session| client::connect(session).map(Connection::Log),
     probe: probe::new,
     tool: Some(wire::tool),
+    hunt: include_str!("files/hunt.yaml"),
     read_traffic: Some(wire::read_traffic),
 };
 
@@ -129,7 +130,9 @@ impl Kafka {
                 })
             }
         };
+        let hooks = hooks::of(&self.spec, &self.topics());
         System {
+            clues: read_clues(include_str!("files/clues.yaml"), hooks.partitions.clone()),
             version: self.spec.version.as_deref().unwrap_or(self.build.label()).into(),
             description: start::description(&self.spec, &self.build, config),
             timing: config.timing(),
@@ -143,7 +146,7 @@ impl Kafka {
                     config.joins || self.app.iter().any(|it| !it.groups.is_empty()),
                 ),
             ]),
-            hooks: hooks::of(&self.spec, &self.topics()),
+            hooks,
             warnings: config.warnings(guarantee),
             settings: config.settings(),
             library: config.library.into(),

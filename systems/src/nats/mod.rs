@@ -25,7 +25,7 @@ use shakedown_workloads::{Kind, Properties};
 use smart_default::SmartDefault;
 
 use crate::common::{
-    as_properties, broker_group, read_properties, those_that_apply, uniform_settings,
+    as_properties, broker_group, read_clues, read_properties, those_that_apply, uniform_settings,
 };
 use crate::description::Description;
 use crate::system::{check_count, refuse};
@@ -55,6 +55,7 @@ pub(crate) const KIND: SystemKind = SystemKind {
     connect,
     probe: probe::new,
     tool: None,
+    hunt: include_str!("hunt.yaml"),
     read_traffic: None,
 };
 
@@ -168,6 +169,7 @@ fn configure(setup: &Setup) -> Result<System, SpecError> {
         // Two rounds of elections. Now and then a server starts mute, and only a restart cures it.
         forms_within: Some(Duration::from_secs(20)),
         refusals,
+        clues: read_clues(include_str!("clues.yaml"), workload.layout().keys().into_iter().map(|it| (it, store.stream(it)))),
         ..System::default()
     })
 }

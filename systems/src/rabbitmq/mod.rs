@@ -18,7 +18,7 @@ use shakedown_workloads::{Kind, Properties};
 use smart_default::SmartDefault;
 
 use crate::common::{
-    as_properties, broker_group, read_properties, those_that_apply, uniform_settings,
+    as_properties, broker_group, read_clues, read_properties, those_that_apply, uniform_settings,
 };
 use crate::description::{Description, Image};
 use crate::system::refuse;
@@ -46,6 +46,7 @@ pub(crate) const KIND: SystemKind = SystemKind {
     connect: client::connect,
     probe: probe::new,
     tool: None,
+    hunt: include_str!("hunt.yaml"),
     read_traffic: None,
 };
 
@@ -141,6 +142,7 @@ fn configure(setup: &Setup) -> Result<System, SpecError> {
         version: spec.version,
         // After the drain there is nothing left to compare.
         compares_replicas: false,
+        clues: read_clues(include_str!("clues.yaml"), []),
         refusals: ["wipe", "corrupt"].map(|fault| (fault, refusal.into())).into(),
         ..System::default()
     })

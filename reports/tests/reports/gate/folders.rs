@@ -107,7 +107,7 @@ fn a_listed_retry_does_not_stand_in_for_a_doubt_of_the_system_or_for_lost_eviden
     assert_has(&read(shard.dir.join("summary.md")), "# UNKNOWN");
     assert_has(&read(shard.dir.join("junit.xml")), "<error");
     assert_has(
-        &read(&rebuild(&[dir.path().into()], NO_TRAFFIC).unwrap()[0]),
+        &read(&rebuild(&[dir.path().into()], NO_SYSTEM).unwrap()[0]),
         "Unknown</span> nightly",
     );
     std::fs::remove_file(shard.dir.join("a/1/result.json")).unwrap();

@@ -6,7 +6,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
-use shakedown_checker::traffic::ReadTraffic;
 use shakedown_reports::*;
 use tempfile::TempDir;
 
@@ -50,10 +49,10 @@ pub(crate) fn info() -> RunInfo {
 
 pub(crate) fn finish(dir: &Path, history: &str, info: RunInfo) -> RunResult {
     put(dir.join("history.jsonl"), history);
-    finish_run(dir, info, NO_TRAFFIC).unwrap()
+    finish_run(dir, info, NO_SYSTEM).unwrap()
 }
 
-pub(crate) const NO_TRAFFIC: ReadTraffic = |_, _| Ok(None);
+pub(crate) const NO_SYSTEM: Readers = Readers { traffic: |_, _| Ok(None), clues: |_| Default::default() };
 
 /// One shard of a suite, which grows by a run at a time.
 pub(crate) struct Shard {

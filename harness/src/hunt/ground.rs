@@ -1,0 +1,186 @@
+//! Where a hunt may go: the settings that it varies, and the moves that are fair under them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use shakedown_checker::clues::SettingClue;
+use shakedown_nemesis::Registry;
+use shakedown_reports::FORMAT;
+use shakedown_reports::hunt::{Move, Quarry};
+
+use super::script::{self, Repertoire, Trigger};
+use crate::suite::{Test, merge};
+
+/// The option of each setting that a cluster has.
+pub(super) type Choices = BTreeMap<String, String>;
+
+/// A system's `hunt.yaml`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Variety {
+    settings: IndexMap<String, Setting>,
+    actions: IndexMap<String, Action>,
+    /// The hooks that are reached while all is well.
+    steady: Vec<String>,
+    /// Patterns of log lines that stand in for hooks.
+    lines: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct Setting {
+    /// Keys of a test, by the option's name.
+    options: IndexMap<String, Value>,
+    /// It does not vary if the suite has one of these keys, or a key of any option.
+    #[serde(default)]
+    also_fixed_by: Vec<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Action {
+    pub(super) step: Value,
+    /// The options under which it is fair.
+    #[serde(default)]
+    needs: Choices,
+    /// It is fair only as the one fault of its episode.
+    #[serde(default)]
+    pub(super) alone: bool,
+}
+
+pub(crate) struct Ground {
+    /// What the suite fixes.
+    fixed: Map<String, Value>,
+    variety: Variety,
+    faults: Registry,
+}
+
+impl Ground {
+    /// Refuses a test whose own settings promise nothing.
+    pub(crate) fn new(test: &Test, faults: &Registry) -> Result<Self> {
+        Self::with(test, faults, [include_str!("actions.yaml"), test.kind.hunt])
+    }
+
+    pub(crate) fn with(test: &Test, faults: &Registry, [common, own]: [&str; 2]) -> Result<Self> {
+        if let Some(SettingClue { name, why, .. }) = voiding(test).find(|it| it.faults.is_empty()) {
+            bail!("under `{name}` {why}, so a hunt would find no bug; change it, or the guarantee");
+        }
+        let mut variety: Variety = serde_yaml::from_str(own)?;
+        let mut actions = serde_yaml::from_str::<Variety>(common)?.actions;
+        actions.append(&mut variety.actions);
+        let mut fixed = test.tree.clone();
+        let own = ["bug", "budgets", "description", "duration", "expect", "faults", "schedule", "script", "seed"];
+        fixed.retain(|key, _| !own.contains(&key.as_str()));
+        let whole = Value::Object(fixed.clone());
+        variety.settings.retain(|_, it| !it.is_fixed_in(&whole));
+        Ok(Self { fixed, variety: Variety { actions, ..variety }, faults: faults.clone() })
+    }
+
+    pub(crate) fn quarry(&self, test: &Test) -> Quarry {
+        Quarry {
+            format: FORMAT,
+            system: test.system_name().into(),
+            version: test.system.version.clone(),
+            hooks: self.triggers(test).into_keys().collect(),
+            actions: self.variety.actions.keys().cloned().collect(),
+        }
+    }
+
+    /// Takes the option of least `cost` for each setting, of those that fit the ones before.
+    pub(super) fn choose(&self, mut cost: impl FnMut(&str, &str) -> u64) -> Result<(Choices, Test)> {
+        let (mut choices, mut test) = (Choices::new(), self.test(self.fixed.clone(), json!({ "faults": [] }))?);
+        for (name, Setting { options, .. }) in &self.variety.settings {
+            let mut options = Vec::from_iter(options);
+            options.sort_by_cached_key(|(option, _)| cost(name, option));
+            let fitting = |(option, keys): (&String, &Value)| Some((option.clone(), self.test(test.tree.clone(), keys.clone()).ok()?));
+            if let Some((option, varied)) = options.into_iter().find_map(fitting) {
+                choices.insert(name.clone(), option);
+                test = varied;
+            }
+        }
+        Ok((choices, test))
+    }
+
+    /// The actions that work on a test's cluster, and under which it still promises its guarantee.
+    pub(super) fn repertoire(&self, choices: &Choices, test: &Test) -> Repertoire {
+        let unfair = Vec::from_iter(voiding(test).flat_map(|it| it.faults));
+        let is_fair = |Action { step, needs, .. }: &Action| {
+            needs.iter().all(|(name, option)| choices.get(name) == Some(option)) && !unfair.iter().any(|it| step["kind"] == *it)
+        };
+        let actions = self.variety.actions.clone().into_iter().filter(|it| is_fair(&it.1)).collect();
+        let mut all = Repertoire { actions, triggers: self.triggers(test), detection: test.timing.detection };
+        let works = |name: &&String| test.plan_of(&script::of(&[at_once(name)], &all, 0), 0).is_ok();
+        let working = Vec::from_iter(all.actions.keys().filter(works).cloned());
+        all.actions.retain(|name, _| working.contains(name));
+        all
+    }
+
+    /// A test whose nodes are ready for every move.
+    pub(super) fn ready_for(&self, test: &Test, all: &Repertoire) -> Result<Test> {
+        let actions = all.actions.keys().map(|it| at_once(it));
+        let held = all.triggers.iter().filter(|it| matches!(it.1, Trigger::Hook { .. }));
+        let hooks = held.map(|(hook, _)| json!({ "kind": "hold", "hook": hook, "duration": "0s" }));
+        let script = (0..).zip(actions).flat_map(|(number, it)| script::of(&[it], all, number));
+        self.test(test.tree.clone(), json!({ "duration": "1s", "script": Vec::from_iter(script.chain(hooks)) }))
+    }
+
+    /// A test that has the same actions as random faults.
+    pub(super) fn unguided(&self, test: &Test, all: &Repertoire, length: Duration) -> Result<Test> {
+        let actions = all.actions.iter().filter(|it| !it.1.alone);
+        let faults = actions.map(|(name, it)| script::aimed(name, it, None));
+        let duration = format!("{}s", length.as_secs().max(1));
+        self.test(test.tree.clone(), json!({ "duration": duration, "faults": Vec::from_iter(faults) }))
+    }
+
+    fn test(&self, keys: Map<String, Value>, over: Value) -> Result<Test> {
+        let mut keys = Value::Object(keys);
+        merge(&mut keys, &over);
+        Ok(Test::new(serde_json::from_value(keys)?, &self.faults)?)
+    }
+
+    /// A test's own hooks count as steady.
+    fn triggers(&self, test: &Test) -> BTreeMap<String, Trigger> {
+        let own = test.tree.get("hooks").and_then(Value::as_object).into_iter().flatten().map(|it| (it.0, true));
+        let hooks = test.system.hooks.known.keys().map(|it| (it, self.variety.steady.contains(it)));
+        let hooks = hooks.chain(own).map(|(name, is_steady)| (name.clone(), Trigger::Hook { is_steady }));
+        let lines = self.variety.lines.iter().map(|(name, it)| (name.clone(), Trigger::Line(it.clone())));
+        hooks.chain(lines).collect()
+    }
+}
+
+fn at_once(action: &str) -> Move {
+    Move { hook: None, action: action.into(), lingers: false, in_recovery: false }
+}
+
+/// The settings in force that allow what the test's guarantee forbids. Those that take one certain
+/// request to break are left out, since no action is aimed so.
+fn voiding(test: &Test) -> impl Iterator<Item = SettingClue> {
+    let allows = |it: &SettingClue| it.explains.iter().any(|it| !it.is_allowed_by(test.guarantee) && !test.tolerate.contains(it));
+    test.clues().settings.into_iter().filter(move |it| it.proof.is_none() && allows(it))
+}
+
+impl Setting {
+    fn is_fixed_in(&self, suite: &Value) -> bool {
+        let mut sections = self.options.values().filter_map(Value::as_object).flatten();
+        sections.any(|(section, keys)| {
+            let (mut ours, theirs) = (leaf_names(keys), all_names(&suite[section]));
+            ours.extend(&self.also_fixed_by);
+            // A file of settings leaves the rest to the system's own defaults.
+            let has_file = keys.as_object().into_iter().flatten().any(|it| suite[section][it.0].get("file").is_some());
+            has_file || ours.iter().any(|it| theirs.contains(it))
+        })
+    }
+}
+
+fn leaf_names(keys: &Value) -> Vec<&String> {
+    let entries = keys.as_object().into_iter().flatten();
+    entries.flat_map(|(name, it)| if it.is_object() { leaf_names(it) } else { vec![name] }).collect()
+}
+
+fn all_names(keys: &Value) -> Vec<&String> {
+    keys.as_object().into_iter().flatten().flat_map(|(name, it)| [vec![name], all_names(it)].concat()).collect()
+}

@@ -1,0 +1,204 @@
+//! Which episode to try next. All that it knows comes from the journal, and no rule names a bug.
+//!
+//! It takes the least-tried move. A sequence that reached a new state is kept, and grown by one move
+//! at a time. Whatever led to a finding is avoided, so that one bug does not hide the next.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use rand::Rng;
+use rand::seq::{IndexedRandom, SliceRandom};
+use shakedown_reports::hunt::{Entry, Episode, HuntEvent, Move};
+
+use super::ground::Choices;
+use super::script::Repertoire;
+use super::states::is_warning;
+use crate::series::Shard;
+
+const MOST_MOVES: usize = 4;
+/// The share of episodes that grow a kept sequence.
+const GROWN_SHARE: f64 = 0.5;
+/// The share of the others that start with two moves. An episode's recovery is most of its cost.
+const PAIR_SHARE: f64 = 0.6;
+/// A finding counts as so many more tries of its moves, and of its settings.
+const PENALTY: u32 = 2;
+
+/// What a move follows: the start of a workload, or an action that is in force or has been healed.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum After {
+    Calm { workload: Option<String> },
+    Action { name: String, is_healed: bool },
+}
+
+#[derive(Clone, Copy, Default)]
+struct Reach {
+    hits: u32,
+    misses: u32,
+}
+
+struct Kept {
+    moves: Vec<Move>,
+    promise: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Memory {
+    pub(super) states: BTreeSet<String>,
+    /// How often each move was made after each sequence.
+    sequences: HashMap<Vec<Move>, u32>,
+    /// How often each sequence was the start of a longer one.
+    growths: HashMap<Vec<Move>, u32>,
+    pairs: HashMap<(Option<String>, String), u32>,
+    hooks: HashMap<Option<String>, u32>,
+    actions: HashMap<String, u32>,
+    reach: HashMap<(After, String), Reach>,
+    /// The same, after any action.
+    reach_at_all: HashMap<String, Reach>,
+    options: HashMap<(String, String), u32>,
+    kept: Vec<Kept>,
+    /// For each run that has not ended: its settings, and its latest moves.
+    runs: BTreeMap<String, (Choices, Vec<Move>)>,
+}
+
+fn after(earlier: &[Move], in_recovery: bool, choices: &Choices) -> After {
+    match earlier.last() {
+        Some(last) => After::Action { name: last.action.clone(), is_healed: in_recovery },
+        None => After::Calm { workload: choices.get("workload").cloned() },
+    }
+}
+
+impl Memory {
+    pub(super) fn learn(&mut self, Entry { run, event, .. }: &Entry) {
+        match event {
+            HuntEvent::Start { settings } => {
+                self.count_options(settings, 1);
+                self.runs.insert(run.clone(), (settings.clone(), Vec::new()));
+            }
+            HuntEvent::Episode(episode) => {
+                let (choices, latest) = self.runs.entry(run.clone()).or_default();
+                *latest = episode.moves[..episode.made.min(episode.moves.len())].into();
+                let (choices, made) = (choices.clone(), latest.clone());
+                self.learn_episode(episode, &made, &choices);
+            }
+            HuntEvent::End { finding, .. } => {
+                if let (Some((choices, moves)), Some(_)) = (self.runs.remove(run), finding) {
+                    self.count_options(&choices, PENALTY);
+                    self.count_moves(&moves, PENALTY);
+                    self.kept.retain(|it| moves.is_empty() || !it.moves.starts_with(&moves));
+                }
+            }
+            HuntEvent::Confirmed => {}
+        }
+    }
+
+    fn learn_episode(&mut self, episode: &Episode, made: &[Move], choices: &Choices) {
+        let Episode { moves, commits, states, .. } = episode;
+        for (at, it) in moves.iter().enumerate().take(made.len() + 1) {
+            *self.growths.entry(moves[..at].into()).or_default() += 1;
+            let Some(hook) = &it.hook else { continue };
+            let here = self.reach.entry((after(&moves[..at], it.in_recovery, choices), hook.clone()));
+            let anywhere = (at > 0).then(|| self.reach_at_all.entry(hook.clone()).or_default());
+            for reach in anywhere.into_iter().chain([here.or_default()]) {
+                *(if at < made.len() { &mut reach.hits } else { &mut reach.misses }) += 1;
+            }
+        }
+        if *commits == 0 {
+            return;
+        }
+        self.count_moves(made, 1);
+        let new = Vec::from_iter(states.iter().filter(|it| self.states.insert((*it).clone())));
+        if !new.is_empty() && (1..MOST_MOVES).contains(&made.len()) {
+            // The first episodes see every ordinary line, so a flood of states counts for little.
+            let warnings = new.iter().filter(|it| is_warning(it)).count();
+            let promise = (1.0 + new.len() as f64).ln().min(2.0) + 2.0 * (warnings as f64).min(2.0);
+            self.kept.push(Kept { moves: made.into(), promise: promise * made.len() as f64 });
+        }
+    }
+
+    fn count_options(&mut self, choices: &Choices, count: u32) {
+        for choice in choices.clone() {
+            *self.options.entry(choice).or_default() += count;
+        }
+    }
+
+    fn count_moves(&mut self, moves: &[Move], count: u32) {
+        for (at, Move { hook, action, .. }) in moves.iter().enumerate() {
+            *self.sequences.entry(moves[..=at].into()).or_default() += count;
+            *self.pairs.entry((hook.clone(), action.clone())).or_default() += count;
+            *self.hooks.entry(hook.clone()).or_default() += count;
+            *self.actions.entry(action.clone()).or_default() += count;
+        }
+    }
+
+    /// The least used is the cheapest. Ties fall at random.
+    pub(super) fn cost_of(&self, setting: &str, option: &str, rng: &mut impl Rng) -> u64 {
+        let uses = self.options.get(&(setting.into(), option.into())).copied().unwrap_or(0);
+        u64::from(uses) * 100 + rng.random_range(0..150)
+    }
+
+    pub(super) fn next(&self, all: &Repertoire, choices: &Choices, shard: Shard, rng: &mut impl Rng) -> Vec<Move> {
+        let can_grow = |moves: &[Move]| moves.iter().all(|it| all.has(it) && !all.actions[&it.action].alone);
+        let kept = Vec::from_iter(self.kept.iter().filter(|it| can_grow(&it.moves)));
+        let weight = |it: &&Kept| it.promise / f64::from(1 + self.growths.get(&it.moves).unwrap_or(&0));
+        let parent = kept.choose_weighted(rng, weight).ok().filter(|_| rng.random_bool(GROWN_SHARE));
+        let (mut moves, more) = match parent {
+            Some(parent) => (parent.moves.clone(), 1),
+            None => (Vec::new(), 1 + usize::from(rng.random_bool(PAIR_SHARE))),
+        };
+        for _ in 0..more {
+            if can_grow(&moves) {
+                moves.extend(self.least_tried(&moves, all, choices, shard, rng));
+            }
+        }
+        moves
+    }
+
+    fn least_tried(
+        &self,
+        earlier: &[Move],
+        all: &Repertoire,
+        choices: &Choices,
+        shard: Shard,
+        rng: &mut impl Rng,
+    ) -> Option<Move> {
+        let (lingers, in_recovery) = (rng.random_bool(0.5), !earlier.is_empty() && rng.random_bool(0.5));
+        let hooks = all.triggers.keys().filter(|it| !earlier.is_empty() || all.is_steady(it));
+        let hooks = Vec::from_iter(hooks.map(Some).chain([None]));
+        let after = after(earlier, in_recovery, choices);
+        let weight = |hook: &Option<&String>| {
+            let tries = f64::from(self.hooks.get(&hook.cloned()).copied().unwrap_or(0));
+            match hook {
+                Some(hook) => self.chance(&after, hook) / (1.0 + tries).sqrt(),
+                // Only a move with no hook can follow another at once, so these never wear out.
+                None if earlier.is_empty() => 0.5,
+                None => 3.0,
+            }
+        };
+        let hook = hooks.choose_weighted(rng, weight).ok()?.cloned();
+        let mut actions = Vec::from_iter(all.actions.iter().filter(|it| earlier.is_empty() || !it.1.alone).enumerate());
+        actions.shuffle(rng);
+        let moves = actions.into_iter().map(|(place, (action, _))| {
+            // Shards start their episodes with different actions.
+            let is_anothers = earlier.is_empty() && place as u32 % shard.of + 1 != shard.number;
+            (is_anothers, Move { hook: hook.clone(), action: action.clone(), lingers, in_recovery })
+        });
+        let least = moves.min_by_key(|(is_anothers, it)| {
+            let sequence = [earlier, std::slice::from_ref(it)].concat();
+            let pair = self.pairs.get(&(it.hook.clone(), it.action.clone()));
+            (*is_anothers, self.sequences.get(&sequence), pair, self.actions.get(&it.action))
+        });
+        least.map(|it| it.1)
+    }
+
+    /// How likely a hook is to be reached. What holds after any action is the guess for a new one.
+    fn chance(&self, after: &After, hook: &String) -> f64 {
+        let estimate = |reach: Option<&Reach>, guess: f64| {
+            let Reach { hits, misses } = reach.copied().unwrap_or_default();
+            (f64::from(hits) + guess) / f64::from(hits + 3 * misses + 1)
+        };
+        let guess = match after {
+            After::Calm { .. } => 1.0,
+            After::Action { .. } => estimate(self.reach_at_all.get(hook), 0.5),
+        };
+        estimate(self.reach.get(&(after.clone(), hook.clone())), guess)
+    }
+}

@@ -1,0 +1,116 @@
+//! The log lines that are about a case, at any distance in time, and the settings that allowed it.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use shakedown_checker::Anomaly;
+use shakedown_checker::clues::{Clues, LineClue, SettingClue, Topic, has_parts};
+
+use super::Evidence;
+use super::trail::Trail;
+use crate::logs::{LogLine, RawLine, is_warning};
+use crate::measure::FaultWindow;
+
+const MOST_WARNINGS: usize = 12;
+/// How long after a case went wrong a node may still log its part in it.
+const AFTERMATH_SECONDS: f64 = 15.0;
+
+/// A line that tells of a step towards the anomaly.
+pub(super) struct Deciding<'a> {
+    pub(super) clue: &'a LineClue,
+    pub(super) line: LogLine,
+}
+
+pub(super) struct Lines<'a> {
+    /// The first of each kind from each node, in order of time.
+    pub(super) deciding: Vec<Deciding<'a>>,
+    pub(super) warnings: Vec<LogLine>,
+}
+
+pub(super) fn lines<'a>(trail: &Trail, faults: &[&FaultWindow], evidence: &Evidence<'a>) -> Lines<'a> {
+    let Evidence { clues, logs, timeline, .. } = evidence;
+    let key = trail.record.as_ref().and_then(|it| clues.keys.get(&it.key.to_string()));
+    let client = trail.send.as_ref().map(|it| it.by).or(trail.last_success).and_then(|it| it.node.as_deref());
+    let id = client.and_then(|it| clues.transactional_ids.get(it));
+    // A case with no record may be about any key and any transaction.
+    let is_about = |line: &str, topic| match (topic, &trail.record) {
+        (_, None) => true,
+        (Topic::Key, _) => key.is_some_and(|it| names(line, it)),
+        (Topic::Transaction, _) => id.is_some_and(|it| names(line, it)),
+    };
+    let reaches = |line: &str, before: &String| number_after(line, before) <= trail.offset();
+    let start = faults.iter().map(|it| it.start_seconds).fold(trail.span.start, f64::min);
+    let end = faults.iter().map(|it| it.end()).fold(trail.span.end, f64::max) + AFTERMATH_SECONDS;
+    let is_server = |node: &str| timeline.header.iter().any(|it| it.nodes.iter().any(|it| it == node));
+
+    let kinds = Vec::from_iter(clues.lines.iter().filter(|it| it.explains.contains(&trail.anomaly)));
+    let (mut deciding, mut warnings, mut seen) = (Vec::<Deciding>::new(), Vec::new(), BTreeSet::new());
+    logs.for_each(start, |line: RawLine| {
+        let RawLine { node, seconds, text } = line;
+        let fits = |clue: &&&LineClue| {
+            // Only a line that names the record's key or transaction counts at any distance.
+            (seconds <= end || clue.about.is_some() || trail.record.is_none())
+                && has_parts(text, &clue.pattern)
+                && clue.about.is_none_or(|topic| is_about(text, topic))
+                && clue.from.as_ref().is_none_or(|before| reaches(text, before))
+        };
+        if seconds < start {
+        } else if let Some(clue) = kinds.iter().find(fits) {
+            if !deciding.iter().any(|it| it.clue.name == clue.name && it.line.node == node) {
+                deciding.push(Deciding { clue, line: line.keep() });
+            }
+        } else if seconds <= end && is_warning(text) && (is_server(node) || client == Some(node)) {
+            // A server in trouble repeats itself, so of lines that differ only in numbers, one is kept.
+            if seen.insert(text.replace(char::is_numeric, "")) {
+                let is_named = [key, id].into_iter().flatten().any(|it| names(text, it));
+                warnings.push((!is_named, line.keep()));
+            }
+        }
+    });
+    deciding.sort_by(|a, b| a.line.seconds.total_cmp(&b.line.seconds));
+    warnings.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.seconds.total_cmp(&b.1.seconds)));
+    let warnings = warnings.into_iter().take(MOST_WARNINGS).map(|it| it.1);
+    Lines { deciding, warnings: warnings.sorted_by(|a, b| a.seconds.total_cmp(&b.seconds)).collect() }
+}
+
+/// Of the settings that are in force, those that allow the anomaly under these faults.
+pub(super) fn settings<'a>(
+    anomaly: Anomaly,
+    faults: &[&FaultWindow],
+    deciding: &[Deciding],
+    clues: &'a Clues,
+) -> Vec<&'a SettingClue> {
+    let applies = |clue: &&SettingClue| {
+        let is_its_fault = |it: &&FaultWindow| {
+            (clue.faults.is_empty() || clue.faults.contains(&it.kind))
+                && clue.proof.as_ref().is_none_or(|text| it.detail.iter().any(|it| it.contains(text)))
+        };
+        clue.explains.contains(&anomaly)
+            && (clue.needs_no_fault || faults.iter().any(is_its_fault))
+            && clue.line.as_ref().is_none_or(|name| deciding.iter().any(|it| it.clue.name == *name))
+    };
+    clues.settings.iter().filter(applies).collect()
+}
+
+/// `log-1` is not in `log-10`, nor in `catalog-1`.
+fn names(line: &str, name: &str) -> bool {
+    let is_part = |it: char| it.is_alphanumeric() || "-_".contains(it);
+    line.match_indices(name).any(|(at, _)| {
+        !line[..at].ends_with(is_part) && !line[at + name.len()..].starts_with(is_part)
+    })
+}
+
+fn number_after(line: &str, before: &str) -> Option<i64> {
+    line.split_once(before)?.1.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_found_only_whole() {
+        assert!(names("[partition=log-1, dir", "log-1") && names("log-10 log-1", "log-1"));
+        assert!(!names("log-10 and catalog-1", "log-1"));
+    }
+}

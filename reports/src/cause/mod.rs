@@ -1,0 +1,200 @@
+//! Why an anomaly happened, as far as the history, the logs and the settings show it.
+//!
+//! For the first case of each anomaly, `trail` follows its record through the history, `suspects`
+//! finds the faults that struck it, `clues` the log lines and settings that bear on it, and `story`
+//! puts all that in order. No verdict rests on a cause.
+
+mod clues;
+mod story;
+mod suspects;
+mod trail;
+
+use serde::{Deserialize, Serialize};
+use shakedown_checker::clues::Clues;
+use shakedown_checker::{Anomaly, History, Timeline};
+use shakedown_secrets::hide;
+
+use crate::logs::{LogLine, Logs};
+use crate::measure::FaultWindow;
+use crate::text;
+use trail::Trail;
+
+/// What one or more anomalies of a run have in common.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cause {
+    /// The story is that of the first one's first case.
+    pub anomalies: Vec<Anomaly>,
+    /// The fault that caused them, and then those that were in force with it.
+    pub faults: Vec<Suspect>,
+    pub basis: Basis,
+    /// What happened, in one sentence.
+    pub summary: String,
+    pub story: Vec<Moment>,
+    /// The kinds of deciding log line that the story has.
+    pub clues: Vec<String>,
+    /// Other warnings about the record, or from the time of the faults.
+    pub warnings: Vec<LogLine>,
+    /// The settings that allowed it.
+    pub settings: Vec<Culprit>,
+}
+
+/// A fault that had a part.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Suspect {
+    pub label: String,
+    pub nodes: Vec<String>,
+    pub start_seconds: f64,
+}
+
+/// Why those faults are named, or none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Basis {
+    /// They struck the nodes concerned, at the time concerned.
+    Struck,
+    /// None did, and this was the last before.
+    LastBefore,
+    /// No fault had taken effect yet.
+    NoFault,
+    /// A setting allows it without any.
+    Setting,
+    /// There were faults, but none fits.
+    Unknown,
+}
+
+/// One step of a story.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Moment {
+    pub seconds: f64,
+    /// What happened, as the history or a log has it.
+    pub text: String,
+    /// The line of the history that shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    /// The log line that shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub logged: Option<String>,
+}
+
+/// A setting that allowed an anomaly.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Culprit {
+    pub name: String,
+    pub why: String,
+    /// Arguments of `--set`.
+    pub cure: Vec<String>,
+}
+
+/// All that is known of a run.
+pub(crate) struct Evidence<'a> {
+    pub(crate) history: &'a History,
+    pub(crate) timeline: &'a Timeline,
+    pub(crate) windows: &'a [FaultWindow],
+    pub(crate) logs: &'a Logs,
+    pub(crate) clues: &'a Clues,
+    pub(crate) analysis: &'a shakedown_checker::Analysis,
+}
+
+/// The causes of these anomalies, in their order. Those that share a fault, or lack one, share a cause.
+pub(crate) fn causes(anomalies: impl Iterator<Item = Anomaly>, evidence: &Evidence) -> Vec<Cause> {
+    let mut causes = Vec::<Cause>::new();
+    for cause in anomalies.filter_map(|anomaly| Cause::of(anomaly, evidence)) {
+        let is_same = |other: &&mut Cause| {
+            other.faults.iter().any(|it| cause.faults.contains(it))
+                || (other.faults.is_empty() && cause.faults.is_empty())
+        };
+        match causes.iter_mut().find(is_same) {
+            Some(same) => same.anomalies.extend(cause.anomalies),
+            None => causes.push(cause),
+        }
+    }
+    causes
+}
+
+impl Cause {
+    fn of(anomaly: Anomaly, evidence: &Evidence) -> Option<Self> {
+        let trail = Trail::of(anomaly, evidence)?;
+        let (basis, faults) = suspects::find(&trail, evidence);
+        let lines = clues::lines(&trail, &faults, evidence);
+        let settings = clues::settings(anomaly, &faults, &lines.deciding, evidence.clues);
+        let is_enough = basis != Basis::NoFault && settings.iter().any(|it| it.needs_no_fault);
+        let (basis, faults) = if is_enough { (Basis::Setting, Vec::new()) } else { (basis, faults) };
+        let mut story = story::moments(&trail, &faults, &lines.deciding, evidence);
+        story.iter_mut().for_each(|it| it.text = hide(&it.text));
+        let suspect = |it: &&FaultWindow| Suspect {
+            label: it.label.clone(),
+            nodes: it.nodes.clone(),
+            start_seconds: it.start_seconds,
+        };
+        let culprits = settings.into_iter().cloned();
+        Some(Self {
+            anomalies: vec![anomaly],
+            faults: faults.iter().map(suspect).collect(),
+            basis,
+            summary: hide(&story::summary(&trail, &lines.deciding, evidence)),
+            story,
+            clues: lines.deciding.iter().map(|it| it.clue.name.clone()).collect(),
+            warnings: lines.warnings,
+            settings: culprits.map(|it| Culprit { name: it.name, why: it.why, cure: it.cure }).collect(),
+        })
+    }
+
+    /// The words that follow an anomaly's name, such as `from kill leader`.
+    pub(crate) fn origin(&self) -> String {
+        match (self.faults.first(), self.basis) {
+            (Some(fault), Basis::LastBefore) => format!("after {}", fault.label),
+            (Some(fault), _) => format!("from {}", fault.label),
+            (None, Basis::Unknown) => "from no known fault".into(),
+            (None, _) => "with no fault needed".into(),
+        }
+    }
+
+    /// Which fault it was, and how sure that is.
+    pub(crate) fn verdict(&self) -> String {
+        let name = |it: &Suspect| {
+            let (label, nodes) = (&it.label, it.nodes.join(", "));
+            let is_told = label.ends_with(&nodes);
+            if is_told { format!("`{label}`") } else { format!("`{label}` on {nodes}") }
+        };
+        let Some((first, others)) = self.faults.split_first() else {
+            return match self.basis {
+                Basis::NoFault => "No fault was needed: none had taken effect (proved).",
+                Basis::Setting => "No fault was needed: a setting allows it (inferred).",
+                _ => "No fault struck the nodes concerned at that time, so the cause is not known.",
+            }
+            .into();
+        };
+        let (fault, time) = (name(first), text::moment(first.start_seconds));
+        let others = match others {
+            [] => String::new(),
+            others => format!(", together with {}", text::some_of(others.iter().map(name))),
+        };
+        match self.basis {
+            Basis::LastBefore => format!("The last fault before it was {fault} at {time}{others}."),
+            _ => format!("The fault was {fault} at {time}{others} (inferred from time and place)."),
+        }
+    }
+
+    /// The arguments of `shakedown` that test the cure, or else prove the fault, for a run's folder.
+    pub(crate) fn next_command(&self, folder: &str) -> Option<String> {
+        let sets = self.settings.iter().flat_map(|it| &it.cure).flat_map(|it| ["--set", it]);
+        let words = match (self.settings.is_empty(), self.faults.is_empty()) {
+            (true, true) => return None,
+            (true, false) => vec!["shakedown", "shrink", folder],
+            (false, _) => ["shakedown", "replay", folder].into_iter().chain(sets).collect(),
+        };
+        shlex::try_join(words).ok()
+    }
+
+    /// Which settings allowed it, and what the next command is for.
+    pub(crate) fn advice(&self) -> String {
+        let reasons = self.settings.iter().map(|it| format!("`{}` allowed it: {}.", it.name, it.why));
+        match (Vec::from_iter(reasons).join(" "), self.faults.is_empty()) {
+            (reasons, true) if reasons.is_empty() => "No setting is known to allow it.".into(),
+            (reasons, false) if reasons.is_empty() => {
+                "No setting is known to allow it. To prove which faults it takes:".into()
+            }
+            (reasons, _) => reasons + " To test the cure:",
+        }
+    }
+}

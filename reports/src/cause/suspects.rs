@@ -1,0 +1,106 @@
+//! Which faults struck a case: those on the nodes that handled it, while it went wrong.
+
+use std::cmp::Reverse;
+
+use shakedown_checker::Anomaly;
+
+use super::trail::Trail;
+use super::{Basis, Evidence};
+use crate::measure::FaultWindow;
+
+/// Faults that follow each other this closely act together.
+const GAP_SECONDS: f64 = 2.0;
+const MOST: usize = 8;
+
+/// What a kind of fault can do by itself. Of several faults, the greatest is the likeliest cause.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Harm {
+    Slows,
+    /// It sets the scene for another fault.
+    Arranges,
+    Interrupts,
+    Destroys,
+}
+
+fn harm(fault: &FaultWindow) -> Harm {
+    match fault.kind.as_str() {
+        "clock" | "cpu-limit" | "delay" | "loss" | "reset" | "slow-disk" | "throttle" => Harm::Slows,
+        "add-partitions" | "elect-leader" | "hold" | "reassign" => Harm::Arranges,
+        "corrupt" | "disk-failure" | "power" | "wipe" => Harm::Destroys,
+        _ => Harm::Interrupts,
+    }
+}
+
+/// The likeliest cause comes first, and then the others in order of time.
+pub(super) fn find<'a>(trail: &Trail, evidence: &Evidence<'a>) -> (Basis, Vec<&'a FaultWindow>) {
+    let Trail { span, .. } = *trail;
+    let until = span.end.max(trail.seconds);
+    let effective = evidence.windows.iter().filter(|it| it.took_effect && it.start_seconds <= until);
+    if effective.clone().next().is_none() {
+        return (Basis::NoFault, Vec::new());
+    }
+    let concerned = Vec::from_iter(effective.filter(|it| concerns(it, trail, evidence)));
+    let chief = chief_node(trail, evidence);
+    let in_span = concerned.iter().filter(|it| it.start_seconds <= span.end && it.end() >= span.start);
+    let likeliest = in_span.min_by_key(|it| {
+        let hits_chief = chief.is_some_and(|chief| it.nodes.iter().any(|node| node == chief));
+        let hits_server = it.nodes.iter().any(|node| is_server(node, evidence));
+        Reverse((harm(it), hits_chief, hits_server))
+    });
+    // A record's whole life has been searched, but a stall or a crash can come long after its cause.
+    let last = concerned.iter().filter(|_| trail.send.is_none()).max_by(|a, b| a.end().total_cmp(&b.end()));
+    match (likeliest, last) {
+        (Some(first), _) => (Basis::Struck, with_companions(first, &concerned)),
+        (None, Some(first)) => (Basis::LastBefore, with_companions(first, &concerned)),
+        (None, None) => (Basis::Unknown, Vec::new()),
+    }
+}
+
+fn is_server(node: &String, evidence: &Evidence) -> bool {
+    evidence.timeline.header.as_ref().is_none_or(|it| it.nodes.contains(node))
+}
+
+/// Any server may have a part, as a replica, a coordinator or a controller. A client has one only if
+/// it touched the record, or could have taken it from a queue.
+fn concerns(fault: &FaultWindow, trail: &Trail, evidence: &Evidence) -> bool {
+    let is_about_writing = matches!(
+        trail.anomaly,
+        Anomaly::LostWrite | Anomaly::InconsistentOffsets | Anomaly::TornTransaction | Anomaly::Duplicate
+    );
+    let reads = trail.reads.iter().filter(|_| !is_about_writing);
+    let touches = trail.send.iter().chain(&trail.outputs).chain(reads);
+    let has_touched = |node: &String| touches.clone().any(|it| it.by.node.as_deref() == Some(node));
+    trail.offset().is_none()
+        || fault.nodes.is_empty()
+        || fault.nodes.iter().any(|node| is_server(node, evidence) || has_touched(node))
+}
+
+/// The node on which the record depended most: its copier, or else its leader.
+fn chief_node<'a>(trail: &Trail<'a>, evidence: &Evidence<'a>) -> Option<&'a str> {
+    match trail.anomaly {
+        Anomaly::DuplicateProcessing | Anomaly::LostProcessing => {
+            trail.outputs.iter().chain(&trail.reads).next()?.by.node.as_deref()
+        }
+        _ => trail.holders(evidence.timeline)?.leader.as_deref(),
+    }
+}
+
+/// A fault, and those that overlap it or each other. `all` are in the order of their start.
+fn with_companions<'a>(first: &'a FaultWindow, all: &[&'a FaultWindow]) -> Vec<&'a FaultWindow> {
+    let is_first = |it: &FaultWindow| std::ptr::eq(it, first);
+    let (mut chain, mut end) = (Vec::<&FaultWindow>::new(), f64::NEG_INFINITY);
+    for &fault in all.iter().filter(|it| harm(it) > Harm::Slows || is_first(it)) {
+        if fault.start_seconds > end + GAP_SECONDS {
+            if chain.iter().any(|it| is_first(it)) {
+                break;
+            }
+            chain.clear();
+        }
+        chain.push(fault);
+        end = end.max(fault.end());
+    }
+    let place = chain.iter().position(|it| is_first(it)).expect("it is among all");
+    chain.remove(place);
+    let nearest = chain.into_iter().skip(place.saturating_sub(MOST - 2));
+    [first].into_iter().chain(nearest).take(MOST).collect()
+}

@@ -1,0 +1,171 @@
+//! What the history has of one case: who sent its record, who held it, and who read it.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use shakedown_checker::event::{Note, Offset, Outcome, Replication};
+use shakedown_checker::{Access, Anomaly, Datum, Example, Operation, Record, Timeline};
+
+use super::Evidence;
+use crate::measure::{Span, is_success, seconds};
+
+/// How long before a case with no record a fault may have set it off, and how long after clients
+/// got stuck.
+const NEAR_SECONDS: f64 = 10.0;
+
+/// An access, with its operation.
+pub(super) struct Touch<'a> {
+    pub(super) access: Access,
+    pub(super) by: &'a Operation,
+}
+
+impl Touch<'_> {
+    pub(super) fn ended(&self) -> f64 {
+        ended(self.by)
+    }
+}
+
+pub(super) struct Trail<'a> {
+    pub(super) anomaly: Anomaly,
+    pub(super) example: &'a Example,
+    /// When the history shows the anomaly.
+    pub(super) seconds: f64,
+    pub(super) record: Option<Record>,
+    pub(super) send: Option<Touch<'a>>,
+    /// Its writer's operation before, if that went wrong.
+    pub(super) mishap: Option<&'a Operation>,
+    /// Each in order of time.
+    pub(super) reads: Vec<Touch<'a>>,
+    pub(super) outputs: Vec<Touch<'a>>,
+    /// The first sign of another record at its offset, or else of a reader who passed it.
+    pub(super) rival: Option<Touch<'a>>,
+    /// For a stall: the last success of the client that was stuck first.
+    pub(super) last_success: Option<&'a Operation>,
+    /// The time in which it went wrong.
+    pub(super) span: Span,
+}
+
+impl<'a> Trail<'a> {
+    pub(super) fn of(anomaly: Anomaly, evidence: &Evidence<'a>) -> Option<Self> {
+        let example = evidence.analysis.anomalies.get(&anomaly)?.examples.first()?;
+        let time = seconds(example.time_ns?);
+        let mut trail = Self {
+            anomaly,
+            example,
+            seconds: time,
+            record: example.record.clone().or_else(|| diverging_record(anomaly, evidence)),
+            send: None,
+            mishap: None,
+            reads: Vec::new(),
+            outputs: Vec::new(),
+            rival: None,
+            last_success: None,
+            span: Span { start: time - NEAR_SECONDS, end: time },
+        };
+        if let Some(record) = trail.record.clone() {
+            trail.follow(&record, evidence);
+        }
+        if anomaly == Anomaly::Stalled {
+            trail.last_success = first_stuck(evidence.timeline, time);
+        }
+        trail.span = trail.decisive_span(evidence).unwrap_or(trail.span);
+        Some(trail)
+    }
+
+    pub(super) fn offset(&self) -> Option<Offset> {
+        self.send.iter().chain(&self.reads).find_map(|it| it.access.offset)
+    }
+
+    /// Its key's states, each from the time at which it was seen.
+    pub(super) fn states(&self, timeline: &'a Timeline) -> Vec<(f64, &'a Replication)> {
+        let key = self.record.as_ref().map(|it| &it.key);
+        let states = timeline.notes.iter().filter_map(|(time, note)| match note {
+            Note::Replication(it) if key == Some(&Datum::Integer(it.key)) => Some((seconds(*time), it)),
+            _ => None,
+        });
+        states.collect()
+    }
+
+    /// Who held its key as it was sent.
+    pub(super) fn holders(&self, timeline: &'a Timeline) -> Option<&'a Replication> {
+        let (states, sent) = (self.states(timeline), seconds(self.send.as_ref()?.by.invoked_ns));
+        states.iter().rfind(|it| it.0 <= sent).or(states.first()).map(|it| it.1)
+    }
+
+    fn follow(&mut self, record: &Record, Evidence { history, timeline, .. }: &Evidence<'a>) {
+        let by_id = Vec::from_iter(timeline.operations.iter().sorted_by_key(|it| it.id));
+        let touch = |access: Access| Touch { by: by_id[access.operation as usize], access };
+        for access in history.accesses() {
+            match (access.record == *record, access.is_read) {
+                (true, true) => self.reads.push(touch(access)),
+                (true, false) => self.send = Some(touch(access)),
+                _ if access.input.as_ref() == Some(record) => self.outputs.push(touch(access)),
+                _ => {}
+            }
+        }
+        self.outputs.sort_by_key(|it| it.by.id);
+        if let Some(Touch { by: writer, .. }) = self.send {
+            let earlier = timeline.operations.iter().take_while(|it| it.id != writer.id);
+            let previous = earlier.filter(|it| it.node == writer.node && it.sends > 0).last();
+            self.mishap = previous.filter(|it| it.outcome != Outcome::Ok && !it.abort);
+        }
+        let Some(offset) = self.offset() else { return };
+        let is_rival = |it: &Access| {
+            let has_passed = it.is_read && it.offset > Some(offset) && self.reads.is_empty();
+            it.record.key == record.key && it.record != *record && (it.offset == Some(offset) || has_passed)
+        };
+        let rivals = history.accesses().filter(is_rival);
+        self.rival = rivals.min_by_key(|it| (it.offset != Some(offset), it.operation)).map(touch);
+    }
+
+    fn decisive_span(&self, Evidence { analysis, timeline, .. }: &Evidence) -> Option<Span> {
+        let span = |start: f64, end: f64| Some(Span { start, end: end.max(start) });
+        if let Some(stuck) = self.last_success {
+            return span(seconds(stuck.invoked_ns), ended(stuck) + NEAR_SECONDS);
+        }
+        let Some(send) = &self.send else {
+            // An application's own story knows the moment at which its input went wrong.
+            let story = analysis.story.as_ref()?;
+            return span(seconds(story.time_ns), seconds(story.time_ns));
+        };
+        let sent = seconds(self.mishap.unwrap_or(send.by).invoked_ns);
+        match self.anomaly {
+            Anomaly::LostWrite | Anomaly::TornTransaction | Anomaly::InconsistentOffsets => {
+                let last = timeline.notes.last().map_or(self.seconds, |it| seconds(it.0));
+                span(sent, self.rival.as_ref().map_or(last, Touch::ended).max(send.ended()))
+            }
+            Anomaly::Duplicate if send.access.offset.is_some() => span(sent, send.ended()),
+            Anomaly::DuplicateProcessing => {
+                let mut committed = self.outputs.iter().filter(|it| it.by.outcome != Outcome::Fail);
+                span(seconds(committed.next()?.by.invoked_ns), self.seconds)
+            }
+            Anomaly::LostProcessing => {
+                let read = self.reads.first()?;
+                span(seconds(read.by.invoked_ns), read.ended() + NEAR_SECONDS)
+            }
+            _ => span(sent, self.seconds),
+        }
+    }
+}
+
+pub(super) fn ended(operation: &Operation) -> f64 {
+    seconds(operation.completed_ns.unwrap_or(operation.invoked_ns))
+}
+
+/// The first record at or after the offset at which replicas differ.
+fn diverging_record(anomaly: Anomaly, evidence: &Evidence) -> Option<Record> {
+    let (key, offset) = evidence.timeline.notes.iter().find_map(|(_, note)| match (anomaly, note) {
+        (Anomaly::ReplicaDivergence, Note::ReplicaDivergence { key, offset, .. })
+        | (Anomaly::CorruptRecord, Note::CorruptRecord { key, offset, .. }) => Some((*key, *offset)),
+        _ => None,
+    })?;
+    let is_there = |it: &Access| it.record.key == Datum::Integer(key) && it.offset >= Some(offset);
+    Some(evidence.history.accesses().filter(is_there).min_by_key(|it| it.offset)?.record)
+}
+
+/// Of the clients that had no success for a while before a stall, the last success of the first.
+fn first_stuck(timeline: &Timeline, stall: f64) -> Option<&Operation> {
+    let successes = timeline.operations.iter().filter(|it| is_success(it) && ended(it) < stall);
+    let latest = BTreeMap::from_iter(successes.map(|it| (&it.node, it)));
+    latest.into_values().filter(|it| ended(it) < stall - NEAR_SECONDS).min_by_key(|it| it.id)
+}

@@ -1,0 +1,149 @@
+# What Kafka's log lines and settings say of the cause of an anomaly.
+lines:
+  - name: unclean-election
+    pattern: UNCLEAN partition change
+    about: key
+    says: elected a replica that was not in sync
+    explains: &loss [lost-write, inconsistent-offsets, torn-transaction, replica-divergence]
+  - name: truncation
+    pattern: Truncating to offset
+    about: key
+    from: "Truncating to offset "
+    says: cut its log back to before the record, to follow another leader
+    explains: *loss
+  - name: short-log
+    pattern: Completed load of Log
+    about: key
+    from: "logEndOffset="
+    says: restarted with a log that ends before the record
+    explains: *loss
+  - name: skipped-marker
+    pattern: likely deleted already
+    about: key
+    says: as coordinator, skipped a transaction's marker for this partition, which had no leader
+    explains: &outcome [aborted-read, lost-write, torn-transaction, stalled]
+  - name: loaded-decision
+    pattern: Sending txn markers * after loading partition
+    about: transaction
+    says: as a new coordinator, sent markers for a decision that it found in its log
+    explains: *outcome
+  - name: truncated-decision
+    pattern: Truncating partition __transaction_state* due to leader epoch
+    says: dropped decisions from its log of transactions, which the next coordinator never had
+    explains: *outcome
+  - name: timed-out
+    pattern: Completed rollback of ongoing transaction
+    about: transaction
+    says: aborted the transaction, since it had timed out
+    explains: [lost-write, torn-transaction]
+  - name: other-outcome
+    pattern: "state is *, but received transaction marker result to send"
+    about: transaction
+    says: was asked to end a transaction that had already ended the other way
+    explains: *outcome
+  - name: cancelled-markers
+    pattern: Transaction coordinator epoch for * has changed * cancel sending transaction markers
+    says: gave a transaction's markers up, since it had been elected anew since it sent them
+    explains: [stalled]
+  - name: refused-version
+    pattern: with version * which is not enabled
+    says: refused a request in a version that it does not speak
+    explains: [stalled]
+  - name: failed-load
+    pattern: Failed to load metadata from
+    says: as coordinator, could not load its groups
+    explains: [stalled]
+  - name: spent-marker
+    pattern: "shakedown hook: held * at marker-spent"
+    says: compacted a transaction away, up to its marker
+    explains: [aborted-read, lost-write, torn-transaction, replica-divergence, resurrection]
+  - name: epoch-bump
+    pattern: "timed out*bump*epoch"
+    says: took a new producer epoch after a time-out, under which it resent what was unacknowledged
+    explains: [duplicate]
+
+settings:
+  - name: acks=1
+    when: { producer.acks: ["1"] }
+    why: the leader acknowledges a write that no other replica has
+    explains: *loss
+    cure: &all [workload.producer.acks=all]
+  - name: acks=0
+    when: { producer.acks: ["0"] }
+    why: nobody acknowledges a write
+    explains: *loss
+    cure: *all
+  - name: unclean.leader.election.enable=true
+    when: { broker.unclean.leader.election.enable: ["true"] }
+    why: a replica that lacks acknowledged writes may be elected
+    explains: *loss
+    line: unclean-election
+    cure: [system.config.unclean.leader.election.enable=false]
+  - name: min.insync.replicas=1
+    when: { broker.unclean.leader.election.enable: ["true"], broker.min.insync.replicas: ["1", ""] }
+    why: a leader goes on acknowledging writes when it alone is in sync
+    explains: *loss
+    line: unclean-election
+    cure: [system.config.min.insync.replicas=2]
+  - name: the topic's unclean.leader.election.enable=true
+    when: { topic.unclean.leader.election.enable: ["true"] }
+    why: a replica that lacks acknowledged writes may be elected
+    explains: *loss
+    line: unclean-election
+    cure: [system.topic.unclean.leader.election.enable=false]
+  - name: eligible.leader.replicas.version=0
+    when: { features.eligible.leader.replicas.version: ["0"] }
+    why: the last replica in sync is elected again, even if it has lost writes that others have
+    explains: *loss
+    faults: [power, wipe]
+    cure: [system.features.eligible.leader.replicas.version=1]
+  - name: flush.messages unset
+    when: { topic.flush.messages: [""], broker.log.flush.interval.messages: [""] }
+    why: Kafka acknowledges a write before it is on any disk
+    explains: *loss
+    faults: [power]
+    cure: [system.topic.flush.messages=1]
+  - name: isolation.level=read_uncommitted
+    when: { consumer.isolation.level: [read_uncommitted], transactions: ["true"] }
+    why: readers get records whatever becomes of their transaction
+    explains: [aborted-read, precommitted-read, G1c, poll-skip, int-poll-skip]
+    needs_no_fault: true
+    cure: [workload.consumer.isolation.level=read_committed]
+  - name: enable.idempotence=false
+    when: { producer.enable.idempotence: ["false"] }
+    why: a broker cannot tell that it has stored a write that is sent again
+    explains: [duplicate]
+    cure: [workload.producer.enable.idempotence=true]
+  - name: message.timeout.ms
+    when: { client: [librdkafka], transactions: ["false"], producer.enable.idempotence: ["true"], producer.message.timeout.ms: ["!0"] }
+    why: after a message times out, librdkafka takes a new epoch and resends others that are stored already
+    explains: [duplicate]
+    cure: [workload.producer.message.timeout.ms=0]
+  - name: transaction.partition.verification.enable=false
+    when: { broker.transaction.partition.verification.enable: ["false"] }
+    why: a write that arrives after its abort opens a transaction that no coordinator will end, and readers stop there
+    explains: [stalled, aborted-read]
+    cure: [system.config.transaction.partition.verification.enable=true]
+  - name: the old transaction protocol
+    when: { client: [librdkafka], transactions: ["true"] }
+    why: an EndTxn does not say which transaction it ends, so a late one ends the next
+    explains: [aborted-read, lost-write, torn-transaction]
+    faults: [wire]
+    proof: EndTxn
+    cure: [workload.client=java]
+  - name: "offsets: after-transaction"
+    when: { workload.offsets: [after-transaction] }
+    why: a copier that dies between its transaction and its commit of offsets does the work again
+    explains: [duplicate-processing]
+    cure: [workload.offsets=in-transaction]
+  - name: "rewind: false"
+    when: { workload.rewind: ["false"] }
+    why: an abort does not move a consumer back, so its next commit passes over what it had read
+    explains: [lost-processing]
+    needs_no_fault: true
+    cure: [workload.rewind=true]
+  - name: "renew: false"
+    when: { workload.renew: ["false"] }
+    why: librdkafka gives the sequence number of an aborted send to the next, which the broker takes for a duplicate and does not store
+    explains: [lost-write, torn-transaction]
+    cure: [workload.renew=true]
