@@ -1,5 +1,5 @@
-# Shows each week that Shakedown still finds the bugs in suites/known-bad.yaml, and none in their
-# safe twins. It tests Shakedown itself, so other repositories do not need it.
+# Shows each week that Shakedown still finds the bugs in suites/known-bad.yaml and suites/bugs.yaml,
+# and none in their safe twins. It tests Shakedown itself, so other repositories do not need it.
 name: known-bad
 
 on:
@@ -39,6 +39,17 @@ jobs:
           jq --exit-status --slurp '
             length == 5 and any(.status == "passed") and all(.status == "passed" or .verdict == "valid")
           ' out/last-replica/*/last-replica/*/result.json
+      # Each bites in at least four runs of five, and a second run makes a miss rare.
+      - name: Set off the real bugs
+        if: ${{ !cancelled() }}
+        run: target/release/shakedown run suites/bugs.yaml --repeat 2 --retries 1 --out out/bugs || [[ $? == 1 ]]
+      - name: Require a bite of each, and none in a twin
+        if: ${{ !cancelled() }}
+        run: |
+          jq --exit-status --slurp '
+            length > 0 and (group_by(.run.test) | all(
+              any(.status == "passed") and all(.status != "failed" or .verdict == "valid")))
+          ' out/bugs/*/*/*/result.json
       - name: Pack the results
         if: always()
         run: |

@@ -1,4 +1,4 @@
-# Runs suites/nightly.yaml every night, and adds it to the site of earlier nights.
+# Runs suites/nightly.yaml every night, hunts, and adds both to the site of earlier nights.
 name: nightly
 
 on:
@@ -24,8 +24,51 @@ jobs:
       shards: "[1, 2, 3, 4]"
       for: 5h
 
-  site:
+  hunt:
     needs: run
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 150
+    permissions:
+      actions: read
+      contents: read
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: build
+          path: build
+      - name: Fetch what earlier hunts tried
+        env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+        run: |
+          run=$(gh api "repos/$GH_REPO/actions/artifacts?name=hunt" --jq '
+            [.artifacts[] | select(.expired | not) | .workflow_run
+              | select(.head_branch == env.GITHUB_REF_NAME and .head_repository_id == .repository_id)
+            ][0].id // empty')
+          if [[ -n $run ]]; then
+            gh run download "$run" --name hunt
+            tar --extract --file hunt.tar.gz
+          fi
+      - name: Hunt
+        run: |
+          chmod +x build/shakedown
+          docker load --input build/images.tar.gz
+          # Runs that gave no answer are on the hunt's page. They are no finding.
+          build/shakedown hunt --for 2h --allow-known --out hunt >>"$GITHUB_STEP_SUMMARY" || [[ $? == [34] ]]
+      - name: Pack the hunt
+        if: always()
+        run: tar --create --gzip --file hunt.tar.gz hunt
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: hunt
+          path: hunt.tar.gz
+          retention-days: 7
+          overwrite: true
+
+  site:
+    needs: [run, hunt]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     timeout-minutes: 45
@@ -43,6 +86,11 @@ jobs:
           pattern: shard-*
           path: shards
           merge-multiple: true
+      - uses: actions/download-artifact@v4
+        continue-on-error: true
+        with:
+          name: hunt
+          path: hunted
       - name: Fetch earlier nights
         env:
           GH_TOKEN: ${{ github.token }}
@@ -62,6 +110,7 @@ jobs:
           chmod +x build/shakedown
           for shard in shards/*.tar.gz; do tar --extract --file "$shard" --directory tonight; done
           cp --recursive tonight/. site
+          if [[ -f hunted/hunt.tar.gz ]]; then tar --extract --file hunted/hunt.tar.gz --directory site; fi
           build/shakedown report site
           tar --create --gzip --file site.tar.gz --directory site .
           # Only now, beside the earlier nights, can a failure be told as new or recurring.

@@ -35,6 +35,8 @@ pub struct LineClue {
     pub about: Option<Topic>,
     /// The text before the first offset that it affects. The record must be at that one or later.
     pub from: Option<String>,
+    /// The clue that the same node must have logged before.
+    pub after: Option<String>,
     /// What the node that logged it did, as the rest of a sentence.
     pub says: String,
     pub explains: Vec<Anomaly>,

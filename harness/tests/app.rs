@@ -17,7 +17,7 @@ fn run_example(test: &str, more: &str) -> command::Ran {
 #[ignore = "needs Docker"]
 fn the_default_faults_catch_a_commit_in_the_background_and_the_summary_follows_one_input() {
     let words = [
-        "lost-processing during kill after commit",
+        "The fault was `kill after commit`",
         "holds orders-",
         "past this input",
         "`emails` lacks 1 record",

@@ -47,10 +47,15 @@ pub struct Entry {
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum HuntEvent {
     /// A cluster starts, with this option of each setting.
-    Start { settings: BTreeMap<String, String> },
+    Start {
+        settings: BTreeMap<String, String>,
+    },
     Episode(Episode),
     /// Its run is over.
-    End { status: Status, finding: Option<String> },
+    End {
+        status: Status,
+        finding: Option<String>,
+    },
     /// The time since was spent on replaying and shrinking a finding.
     Confirmed,
 }
@@ -119,7 +124,8 @@ impl Hunt {
             let mut read = || {
                 let text = fs::read(&path)?;
                 // A kill may have cut the last line short.
-                for line in text.split_inclusive(|&it| it == b'\n').filter(|it| it.ends_with(b"\n")) {
+                for line in text.split_inclusive(|&it| it == b'\n').filter(|it| it.ends_with(b"\n"))
+                {
                     entries.push(serde_json::from_slice(line)?);
                 }
                 anyhow::Ok(())
@@ -127,7 +133,8 @@ impl Hunt {
             read().with_context(|| format!("cannot read {}", path.display()))?;
         }
         entries.sort_by_key(|it| it.time);
-        let findings = with_extension(&dir.join(FINDINGS), "json").into_iter().map(|it| files::read_json(&it));
+        let findings =
+            with_extension(&dir.join(FINDINGS), "json").into_iter().map(|it| files::read_json(&it));
         Ok(Self { dir: dir.into(), quarry, entries, findings: findings.collect::<Result<_>>()? })
     }
 
@@ -136,7 +143,10 @@ impl Hunt {
         if dir.join(files::HUNT).exists() {
             let Quarry { system, .. } = files::read_json(&dir.join(files::HUNT))?;
             let dir = dir.display();
-            anyhow::ensure!(system == quarry.system, "{dir} has a hunt in {system}; give another --out");
+            anyhow::ensure!(
+                system == quarry.system,
+                "{dir} has a hunt in {system}; give another --out"
+            );
         }
         files::write_json(&dir.join(files::HUNT), &quarry)?;
         Self::load(dir)

@@ -37,7 +37,9 @@ pub use measure::{
 };
 pub use policy::{Budgets, Waiver};
 pub use record::{GivenProperty, PlannedRun, RunInfo, Sighting, Status, SuiteRecord, Table};
-pub use report::{CheckError, Readers, check_path, finish_run, rebuild, suite_summary, write_suite};
+pub use report::{
+    CheckError, Readers, check_path, finish_run, rebuild, suite_summary, write_suite,
+};
 pub use retention::{Pruned, prune};
 pub use run::RunResult;
 pub use traffic::trace_listing;

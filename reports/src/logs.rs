@@ -42,7 +42,12 @@ pub fn is_warning(line: &str) -> bool {
 impl RawLine<'_> {
     pub(crate) fn keep(self) -> LogLine {
         let text = text::abridged(&shakedown_secrets::hide(self.text), LINE_CHARACTERS);
-        LogLine { node: self.node.into(), seconds: self.seconds, text, is_warning: is_warning(self.text) }
+        LogLine {
+            node: self.node.into(),
+            seconds: self.seconds,
+            text,
+            is_warning: is_warning(self.text),
+        }
     }
 }
 
@@ -98,7 +103,10 @@ impl Logs {
             }
         });
         let lines = nodes.iter().flat_map(|(node, lines)| {
-            lines.iter().flatten().map(move |(seconds, text)| RawLine { node, seconds: *seconds, text }.keep())
+            lines
+                .iter()
+                .flatten()
+                .map(move |(seconds, text)| RawLine { node, seconds: *seconds, text }.keep())
         });
         lines.sorted_by(|first, second| first.seconds.total_cmp(&second.seconds)).collect()
     }

@@ -44,7 +44,9 @@ pub struct Readers {
 /// Checks a run's history, and writes its `result.json`, then its page and plots.
 pub fn finish_run(run_dir: &Path, mut info: RunInfo, readers: Readers) -> Result<RunResult> {
     let (analysis, sources) = match analyse(&run_dir.join(files::HISTORY), &Options::default()) {
-        Ok((analysis, history)) => (analysis, Some(Sources::new(history, Some((run_dir, readers))))),
+        Ok((analysis, history)) => {
+            (analysis, Some(Sources::new(history, Some((run_dir, readers)))))
+        }
         Err(error) => {
             if !info.interrupted {
                 info.error.get_or_insert_with(|| format!("{error:#}"));
@@ -88,13 +90,14 @@ pub fn check_path(
 /// Writes a run's page and plots again, around its stored result if it has one.
 fn rebuild_run(run_dir: &Path, readers: Readers) -> Result<()> {
     let stored = stored_result(run_dir)?;
-    let (analysis, history) = match (analyse(&run_dir.join(files::HISTORY), &Options::default()), &stored) {
-        (Ok(checked), _) => checked,
-        // A thinned run has no history from which to make its page again.
-        (Err(_), Some(_)) if run_dir.join(files::REPORT).exists() => return Ok(()),
-        (Err(_), Some(stored)) => return page::write_run(run_dir, stored, None),
-        (Err(error), None) => return Err(error),
-    };
+    let (analysis, history) =
+        match (analyse(&run_dir.join(files::HISTORY), &Options::default()), &stored) {
+            (Ok(checked), _) => checked,
+            // A thinned run has no history from which to make its page again.
+            (Err(_), Some(_)) if run_dir.join(files::REPORT).exists() => return Ok(()),
+            (Err(_), Some(stored)) => return page::write_run(run_dir, stored, None),
+            (Err(error), None) => return Err(error),
+        };
     let sources = Sources::new(history, Some((run_dir, readers)));
     let fresh = sources.result(analysis, stored.as_ref().and_then(|it| it.run.clone()));
     let Some(mut stored) = stored else { return page::write_run(run_dir, &fresh, Some(&sources)) };
@@ -144,7 +147,8 @@ fn write_views(suite: &StoredSuite, earlier: &EarlierFailures, gate: Option<&Gat
 /// the page to open for each. No stored result changes.
 pub fn rebuild(dirs: &[PathBuf], readers: Readers) -> Result<Vec<PathBuf>> {
     let rebuild = |dir: &PathBuf| {
-        let found = files::folders_with(dir, &[files::SUITE, files::HUNT, files::RESULT, files::HISTORY])?;
+        let found =
+            files::folders_with(dir, &[files::SUITE, files::HUNT, files::RESULT, files::HISTORY])?;
         ensure!(!found.is_empty(), "there are no results in or below {}", dir.display());
         if found != [dir.as_path()] {
             rebuild_site(dir, found, readers)?;

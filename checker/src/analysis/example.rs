@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Record;
 use crate::event::{Offset, Outcome};
 
 /// One case of an anomaly.
@@ -17,10 +16,9 @@ pub struct Example {
     /// The key, if the case concerns just one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
-    /// The record that it is most about. It is not stored.
-    #[doc(hidden)]
-    #[serde(skip)]
-    pub record: Option<Record>,
+    /// The key and the value of the record that it is most about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: Option<(String, String)>,
     /// The events that prove it, in the history's order.
     pub events: Vec<Witness>,
     /// What to draw, where that helps.

@@ -24,7 +24,13 @@ pub(crate) struct Evidence {
 
 impl Evidence {
     pub(crate) fn new(sentence: String, events: impl IntoIterator<Item = Position>) -> Self {
-        Self { sentence, key: None, record: None, events: events.into_iter().collect(), picture: None }
+        Self {
+            sentence,
+            key: None,
+            record: None,
+            events: events.into_iter().collect(),
+            picture: None,
+        }
     }
 
     pub(crate) fn key(self, key: impl Into<Option<String>>) -> Self {
@@ -44,7 +50,7 @@ impl Evidence {
             sentence: self.sentence,
             time_ns: history.timed.then(|| history.time(at)),
             key: self.key,
-            record: self.record,
+            record: self.record.map(|it| (it.key.name(), it.value.name())),
             events: self.events.iter().sorted().dedup().map(|&it| witness(history, it)).collect(),
             picture: self.picture,
         }

@@ -88,7 +88,9 @@ fn outputs<'a>(views: &'a [KeyView], findings: &mut Findings) -> Outputs<'a> {
                 source.key(),
                 outputs.len()
             );
-            Evidence::new(sentence, events).key(source.key()).record(source.history.record(key, input))
+            Evidence::new(sentence, events)
+                .key(source.key())
+                .record(source.history.record(key, input))
         });
     }
     outputs

@@ -48,7 +48,8 @@ fn torn(history: &History, views: &[KeyView], findings: &mut Findings) {
                 view.clause(read),
                 lost_view.name(lost)
             );
-            Evidence::new(sentence, [at, lost_view.event(lost), view.event(read)]).record(lost_view.record_of(lost))
+            Evidence::new(sentence, [at, lost_view.event(lost), view.event(read)])
+                .record(lost_view.record_of(lost))
         });
     }
 }

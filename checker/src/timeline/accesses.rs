@@ -12,6 +12,17 @@ pub struct Record {
     pub value: Datum,
 }
 
+impl Record {
+    /// The one that an [`Example`](crate::Example) names.
+    pub fn named((key, value): &(String, String)) -> Self {
+        let datum = |name: &str| match name {
+            "nil" => Datum::Nil,
+            _ => Datum::from_digits(name).unwrap_or_else(|| Datum::Text(name.into())),
+        };
+        Self { key: datum(key), value: datum(value) }
+    }
+}
+
 /// An operation's send or read of a record.
 #[derive(Clone, Debug)]
 pub struct Access {
@@ -40,7 +51,8 @@ impl History {
     pub fn error_of(&self, operation: u32) -> Option<String> {
         let op = self.op(operation);
         let has_failed = op.outcome != Outcome::Ok && op.completed != NEVER;
-        has_failed.then(|| Some(self.field(op.completed, "error")?.name()))?
+        let error = has_failed.then(|| self.field(op.completed, "error"))??;
+        Some(error.as_text().map_or_else(|| error.to_string(), String::from))
     }
 
     pub(crate) fn record(&self, key: KeyId, value: Atom) -> Record {
@@ -55,7 +67,9 @@ impl History {
             record: self.record(key, send.value),
             is_read: false,
             offset: send.offset(),
-            input: outputs.next_if(|it| it.send == at).map(|it| self.record(it.input.0, it.input.1)),
+            input: outputs
+                .next_if(|it| it.send == at)
+                .map(|it| self.record(it.input.0, it.input.1)),
         });
         sends.chain(log.reads.iter().map(move |read| Access {
             operation: read.op,

@@ -128,14 +128,20 @@ impl Broker {
 
     /// Takes note that a server is hit by a fault, and gives what it logs of that, if anything.
     pub(super) fn suffer(&mut self, node: &NodeName, fault: &str) -> Option<&'static str> {
-        const STEPS: [(&str, &str); 3] =
-            [("pause", "a lease has run out"), ("kill", "a vote is missing"), ("stop", "a lease is handed on")];
+        const STEPS: [(&str, &str); 3] = [
+            ("pause", "a lease has run out"),
+            ("kill", "a vote is missing"),
+            ("stop", "a lease is handed on"),
+        ];
         let down = self.servers.values().filter(|it| !it.is_up).count();
         self.steps = self.steps.min(down);
         let is_exposed = self.has(Bug::NeedsThreeSteps) && self.servers.get(node)?.is_up;
         let (_, line) = STEPS.get(self.steps).filter(|it| is_exposed && it.0 == fault)?;
         self.steps += 1;
-        self.bugs.extend((self.steps == STEPS.len()).then_some(Bug::LosesWrite));
+        if self.steps == STEPS.len() {
+            self.bugs.push(Bug::LosesWrite);
+            self.is_new_leader = true;
+        }
         Some(line)
     }
 

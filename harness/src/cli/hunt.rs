@@ -61,24 +61,37 @@ pub(super) async fn hunt(args: &Arguments, context: &Context) -> CommandResult {
         seed: args.seed.unwrap_or_else(rand::random),
         shard: args.shard.unwrap_or(Shard::WHOLE),
         is_guided: !args.unguided,
-        command: crate::suite::command_line(std::env::args().skip(1).collect::<Vec<_>>().iter().map(String::as_str)),
+        command: crate::suite::command_line(
+            std::env::args().skip(1).collect::<Vec<_>>().iter().map(String::as_str),
+        ),
     };
     let earlier = hunt.entries.len();
     hunt::hunt(&mut hunt, &ground, &runner, faults, &options).await?;
 
     let (tally, page) = (hunt.tally(earlier), hunt.write_page()?);
-    let found = Vec::from_iter(hunt.findings.iter().filter(|it| tally.findings.contains_key(&it.name)));
-    let fails = |name: &str| !(args.allow_known && found.iter().any(|it| it.name == name && it.is_known));
-    let status = if context.stop.is_cancelled() { Status::Interrupted } else { tally.status(fails) };
+    let found =
+        Vec::from_iter(hunt.findings.iter().filter(|it| tally.findings.contains_key(&it.name)));
+    let fails =
+        |name: &str| !(args.allow_known && found.iter().any(|it| it.name == name && it.is_known));
+    let status =
+        if context.stop.is_cancelled() { Status::Interrupted } else { tally.status(fails) };
     if args.json {
-        print_json(&json!({ "format": FORMAT, "status": status, "tally": tally, "findings": found }));
+        print_json(
+            &json!({ "format": FORMAT, "status": status, "tally": tally, "findings": found }),
+        );
         return Ok(status);
     }
     print(format!("{} hunt: {tally}", status.to_string().to_uppercase()));
     for finding in found {
-        let (kind, runs) = (if finding.is_known { "known" } else { "new" }, tally.findings[&finding.name].runs);
+        let (kind, runs) =
+            (if finding.is_known { "known" } else { "new" }, tally.findings[&finding.name].runs);
         let suite = hunt.folder_of(&finding.name).with_added_extension("yaml");
-        print(format!("  {} ({kind}, in {runs} of its runs): {}\n    {}", finding.name, finding.summary, suite.display()));
+        print(format!(
+            "  {} ({kind}, in {runs} of its runs): {}\n    {}",
+            finding.name,
+            finding.summary,
+            suite.display()
+        ));
     }
     print(format!("Report: {}", page.display()));
     Ok(status)

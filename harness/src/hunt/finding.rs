@@ -43,7 +43,8 @@ pub(super) fn keep(hunt: &mut Hunt, finding: HuntFinding, run: &Path, keys: Valu
     write_suite(hunt, &finding, keys)?;
     // A hunt that was killed here has left a run that no finding counts on.
     let _ = fs::remove_dir_all(&folder);
-    fs::rename(run, &folder).with_context(|| format!("cannot move a run to {}", folder.display()))?;
+    fs::rename(run, &folder)
+        .with_context(|| format!("cannot move a run to {}", folder.display()))?;
     rebuild(&[folder], READERS)?;
     hunt.save(finding)
 }
@@ -59,7 +60,8 @@ pub(super) async fn confirm(
     let folder = hunt.folder_of(&finding.name);
     let trials = tempfile::tempdir_in(&hunt.dir).context("cannot make a folder for the trials")?;
     let load = |path: &Path| anyhow::Ok(Suite::load(path, &[], faults)?.tests.remove(0));
-    let [mut best, whole] = [load(&folder.with_added_extension("yaml"))?, load(&folder.join(TEST_FILE))?];
+    let [mut best, whole] =
+        [load(&folder.with_added_extension("yaml"))?, load(&folder.join(TEST_FILE))?];
     let is_over = || runner.interrupt.is_cancelled() || Instant::now() >= deadline;
     let (mut bitten, mut runs) = (None, 0);
     // A known bug has a script of its own already, so it gets less time.
@@ -68,9 +70,14 @@ pub(super) async fn confirm(
         if is_over() {
             return Ok(());
         }
-        let (test, run) = (if runs < REPLAYS { &best } else { &whole }, trials.path().join(runs.to_string()));
+        let (test, run) =
+            (if runs < REPLAYS { &best } else { &whole }, trials.path().join(runs.to_string()));
         runner.progress.say(&format!("replaying {}", finding.name));
-        let origin = RunInfo { suite: "hunt".into(), seed: test.seed.unwrap_or_default(), ..RunInfo::default() };
+        let origin = RunInfo {
+            suite: "hunt".into(),
+            seed: test.seed.unwrap_or_default(),
+            ..RunInfo::default()
+        };
         let result = runner.run(test, &run, origin).await?;
         bitten = result.analysis.forbidden().any(|it| it.0 == finding.anomaly).then_some(run);
         runs += 1;
@@ -85,9 +92,17 @@ pub(super) async fn confirm(
         }
         let original = OriginalRun::load(&run, &[], faults)?;
         let (most, tries) = if finding.is_known { (60, 1) } else { (600, 2) };
-        let budget = Duration::from_secs(most).min(deadline.saturating_duration_since(Instant::now()));
+        let budget =
+            Duration::from_secs(most).min(deadline.saturating_duration_since(Instant::now()));
         let goal = original.goal(Some(finding.anomaly))?;
-        let shrunk = shrink(&original, &goal, runner, &trials.path().join("shrink"), Limits { budget, tries }).await?;
+        let shrunk = shrink(
+            &original,
+            &goal,
+            runner,
+            &trials.path().join("shrink"),
+            Limits { budget, tries },
+        )
+        .await?;
         if let Some(suite) = &shrunk.suite {
             (best, finding.bites) = (load(suite)?, Some((shrunk.score.hits, shrunk.score.runs)));
         }
@@ -99,7 +114,11 @@ pub(super) async fn confirm(
     hunt.save(finding)
 }
 
-fn write_suite(hunt: &Hunt, HuntFinding { name, anomaly, bites, .. }: &HuntFinding, mut keys: Value) -> Result<()> {
+fn write_suite(
+    hunt: &Hunt,
+    HuntFinding { name, anomaly, bites, .. }: &HuntFinding,
+    mut keys: Value,
+) -> Result<()> {
     keys["name"] = json!(name);
     keys["description"] = json!(match bites {
         Some((hits, runs)) => format!("It gave {anomaly} in {hits} of {runs} runs."),

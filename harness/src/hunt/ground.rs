@@ -73,7 +73,17 @@ impl Ground {
         let mut actions = serde_yaml::from_str::<Variety>(common)?.actions;
         actions.append(&mut variety.actions);
         let mut fixed = test.tree.clone();
-        let own = ["bug", "budgets", "description", "duration", "expect", "faults", "schedule", "script", "seed"];
+        let own = [
+            "bug",
+            "budgets",
+            "description",
+            "duration",
+            "expect",
+            "faults",
+            "schedule",
+            "script",
+            "seed",
+        ];
         fixed.retain(|key, _| !own.contains(&key.as_str()));
         let whole = Value::Object(fixed.clone());
         variety.settings.retain(|_, it| !it.is_fixed_in(&whole));
@@ -91,12 +101,18 @@ impl Ground {
     }
 
     /// Takes the option of least `cost` for each setting, of those that fit the ones before.
-    pub(super) fn choose(&self, mut cost: impl FnMut(&str, &str) -> u64) -> Result<(Choices, Test)> {
-        let (mut choices, mut test) = (Choices::new(), self.test(self.fixed.clone(), json!({ "faults": [] }))?);
+    pub(super) fn choose(
+        &self,
+        mut cost: impl FnMut(&str, &str) -> u64,
+    ) -> Result<(Choices, Test)> {
+        let (mut choices, mut test) =
+            (Choices::new(), self.test(self.fixed.clone(), json!({ "faults": [] }))?);
         for (name, Setting { options, .. }) in &self.variety.settings {
             let mut options = Vec::from_iter(options);
             options.sort_by_cached_key(|(option, _)| cost(name, option));
-            let fitting = |(option, keys): (&String, &Value)| Some((option.clone(), self.test(test.tree.clone(), keys.clone()).ok()?));
+            let fitting = |(option, keys): (&String, &Value)| {
+                Some((option.clone(), self.test(test.tree.clone(), keys.clone()).ok()?))
+            };
             if let Some((option, varied)) = options.into_iter().find_map(fitting) {
                 choices.insert(name.clone(), option);
                 test = varied;
@@ -109,11 +125,15 @@ impl Ground {
     pub(super) fn repertoire(&self, choices: &Choices, test: &Test) -> Repertoire {
         let unfair = Vec::from_iter(voiding(test).flat_map(|it| it.faults));
         let is_fair = |Action { step, needs, .. }: &Action| {
-            needs.iter().all(|(name, option)| choices.get(name) == Some(option)) && !unfair.iter().any(|it| step["kind"] == *it)
+            needs.iter().all(|(name, option)| choices.get(name) == Some(option))
+                && !unfair.iter().any(|it| step["kind"] == *it)
         };
-        let actions = self.variety.actions.clone().into_iter().filter(|it| is_fair(&it.1)).collect();
-        let mut all = Repertoire { actions, triggers: self.triggers(test), detection: test.timing.detection };
-        let works = |name: &&String| test.plan_of(&script::of(&[at_once(name)], &all, 0), 0).is_ok();
+        let actions =
+            self.variety.actions.clone().into_iter().filter(|it| is_fair(&it.1)).collect();
+        let mut all =
+            Repertoire { actions, triggers: self.triggers(test), detection: test.timing.detection };
+        let works =
+            |name: &&String| test.plan_of(&script::of(&[at_once(name)], &all, 0), 0).is_ok();
         let working = Vec::from_iter(all.actions.keys().filter(works).cloned());
         all.actions.retain(|name, _| working.contains(name));
         all
@@ -125,7 +145,10 @@ impl Ground {
         let held = all.triggers.iter().filter(|it| matches!(it.1, Trigger::Hook { .. }));
         let hooks = held.map(|(hook, _)| json!({ "kind": "hold", "hook": hook, "duration": "0s" }));
         let script = (0..).zip(actions).flat_map(|(number, it)| script::of(&[it], all, number));
-        self.test(test.tree.clone(), json!({ "duration": "1s", "script": Vec::from_iter(script.chain(hooks)) }))
+        self.test(
+            test.tree.clone(),
+            json!({ "duration": "1s", "script": Vec::from_iter(script.chain(hooks)) }),
+        )
     }
 
     /// A test that has the same actions as random faults.
@@ -133,7 +156,10 @@ impl Ground {
         let actions = all.actions.iter().filter(|it| !it.1.alone);
         let faults = actions.map(|(name, it)| script::aimed(name, it, None));
         let duration = format!("{}s", length.as_secs().max(1));
-        self.test(test.tree.clone(), json!({ "duration": duration, "faults": Vec::from_iter(faults) }))
+        self.test(
+            test.tree.clone(),
+            json!({ "duration": duration, "faults": Vec::from_iter(faults) }),
+        )
     }
 
     fn test(&self, keys: Map<String, Value>, over: Value) -> Result<Test> {
@@ -144,10 +170,18 @@ impl Ground {
 
     /// A test's own hooks count as steady.
     fn triggers(&self, test: &Test) -> BTreeMap<String, Trigger> {
-        let own = test.tree.get("hooks").and_then(Value::as_object).into_iter().flatten().map(|it| (it.0, true));
+        let own = test
+            .tree
+            .get("hooks")
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten()
+            .map(|it| (it.0, true));
         let hooks = test.system.hooks.known.keys().map(|it| (it, self.variety.steady.contains(it)));
-        let hooks = hooks.chain(own).map(|(name, is_steady)| (name.clone(), Trigger::Hook { is_steady }));
-        let lines = self.variety.lines.iter().map(|(name, it)| (name.clone(), Trigger::Line(it.clone())));
+        let hooks =
+            hooks.chain(own).map(|(name, is_steady)| (name.clone(), Trigger::Hook { is_steady }));
+        let lines =
+            self.variety.lines.iter().map(|(name, it)| (name.clone(), Trigger::Line(it.clone())));
         hooks.chain(lines).collect()
     }
 }
@@ -159,7 +193,11 @@ fn at_once(action: &str) -> Move {
 /// The settings in force that allow what the test's guarantee forbids. Those that take one certain
 /// request to break are left out, since no action is aimed so.
 fn voiding(test: &Test) -> impl Iterator<Item = SettingClue> {
-    let allows = |it: &SettingClue| it.explains.iter().any(|it| !it.is_allowed_by(test.guarantee) && !test.tolerate.contains(it));
+    let allows = |it: &SettingClue| {
+        it.explains
+            .iter()
+            .any(|it| !it.is_allowed_by(test.guarantee) && !test.tolerate.contains(it))
+    };
     test.clues().settings.into_iter().filter(move |it| it.proof.is_none() && allows(it))
 }
 
@@ -170,7 +208,11 @@ impl Setting {
             let (mut ours, theirs) = (leaf_names(keys), all_names(&suite[section]));
             ours.extend(&self.also_fixed_by);
             // A file of settings leaves the rest to the system's own defaults.
-            let has_file = keys.as_object().into_iter().flatten().any(|it| suite[section][it.0].get("file").is_some());
+            let has_file = keys
+                .as_object()
+                .into_iter()
+                .flatten()
+                .any(|it| suite[section][it.0].get("file").is_some());
             has_file || ours.iter().any(|it| theirs.contains(it))
         })
     }
@@ -178,9 +220,15 @@ impl Setting {
 
 fn leaf_names(keys: &Value) -> Vec<&String> {
     let entries = keys.as_object().into_iter().flatten();
-    entries.flat_map(|(name, it)| if it.is_object() { leaf_names(it) } else { vec![name] }).collect()
+    entries
+        .flat_map(|(name, it)| if it.is_object() { leaf_names(it) } else { vec![name] })
+        .collect()
 }
 
 fn all_names(keys: &Value) -> Vec<&String> {
-    keys.as_object().into_iter().flatten().flat_map(|(name, it)| [vec![name], all_names(it)].concat()).collect()
+    keys.as_object()
+        .into_iter()
+        .flatten()
+        .flat_map(|(name, it)| [vec![name], all_names(it)].concat())
+        .collect()
 }

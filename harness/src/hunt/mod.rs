@@ -9,6 +9,8 @@ mod ground;
 mod script;
 mod search;
 mod states;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
@@ -60,7 +62,13 @@ struct Hunter<'a> {
 }
 
 /// Hunts until the time is up. All that comes of it is added to `hunt`.
-pub(crate) async fn hunt(hunt: &mut Hunt, ground: &Ground, runner: &Runner, faults: &Registry, options: &Options) -> Result<()> {
+pub(crate) async fn hunt(
+    hunt: &mut Hunt,
+    ground: &Ground,
+    runner: &Runner,
+    faults: &Registry,
+    options: &Options,
+) -> Result<()> {
     let mut hunter = Hunter::new(hunt, runner, options);
     let mut errors = 0;
     for number in 1.. {
@@ -84,8 +92,19 @@ impl<'a> Hunter<'a> {
         rng.set_stream((first_entry as u64) << 16 | u64::from(options.shard.number));
         let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
         let name = format!("{time}-{:06x}", rand::random_range(0..1 << 24));
-        let (last_entry, length) = (Instant::now(), options.length.min(Duration::from_hours(24 * 365)));
-        Self { hunt, runner, options, memory, rng, name, first_entry, last_entry, deadline: last_entry + length }
+        let (last_entry, length) =
+            (Instant::now(), options.length.min(Duration::from_hours(24 * 365)));
+        Self {
+            hunt,
+            runner,
+            options,
+            memory,
+            rng,
+            name,
+            first_entry,
+            last_entry,
+            deadline: last_entry + length,
+        }
     }
 
     fn is_over(&self) -> bool {
@@ -93,7 +112,8 @@ impl<'a> Hunter<'a> {
     }
 
     fn note(&mut self, run: &str, event: HuntEvent) -> Result<()> {
-        let seconds = std::mem::replace(&mut self.last_entry, Instant::now()).elapsed().as_secs_f64();
+        let seconds =
+            std::mem::replace(&mut self.last_entry, Instant::now()).elapsed().as_secs_f64();
         let entry = Entry { time: jiff::Timestamp::now(), seconds, run: run.into(), event };
         self.memory.learn(&entry);
         self.hunt.append(&self.name, entry)
@@ -113,10 +133,14 @@ impl<'a> Hunter<'a> {
 
     async fn try_cluster(&mut self, ground: &Ground, run: String) -> Result<Status> {
         let (runner, folder) = (self.runner, self.hunt.dir.join("runs").join(&run));
-        let (choices, test) = ground.choose(|name, option| self.memory.cost_of(name, option, &mut self.rng))?;
+        let (choices, test) =
+            ground.choose(|name, option| self.memory.cost_of(name, option, &mut self.rng))?;
         let repertoire = ground.repertoire(&choices, &test);
         ensure!(!repertoire.actions.is_empty(), "no fault both works and is fair on this system");
-        runner.progress.say(&format!("new cluster: {}", choices.iter().map(|(name, it)| format!("{name} {it}")).join(", ")));
+        runner.progress.say(&format!(
+            "new cluster: {}",
+            choices.iter().map(|(name, it)| format!("{name} {it}")).join(", ")
+        ));
         self.note(&run, HuntEvent::Start { settings: choices.clone() })?;
         let (seed, command) = (self.rng.random_range(0..1_000_000), self.options.command.clone());
         let origin = RunInfo { suite: "hunt".into(), seed, command, ..RunInfo::default() };
@@ -124,8 +148,16 @@ impl<'a> Hunter<'a> {
         let (result, keys) = if self.options.is_guided {
             let test = ground.ready_for(&test, &repertoire)?;
             let servers = test.servers().cloned().collect();
-            let mut cluster =
-                Cluster { hunter: self, run: &run, choices, repertoire, servers, until: None, moves: Vec::new(), count: 0 };
+            let mut cluster = Cluster {
+                hunter: self,
+                run: &run,
+                choices,
+                repertoire,
+                servers,
+                until: None,
+                moves: Vec::new(),
+                count: 0,
+            };
             let result = runner.run_with(&test, &folder, origin, Some(&mut cluster)).await?;
             let last = script::of(&cluster.moves, &cluster.repertoire, 1);
             (result, test.with_script(&[vec![json!({ "wait": "1s" })], last].concat(), seed))
@@ -143,7 +175,9 @@ impl<'a> Hunter<'a> {
             runner.progress.say(result.summary().trim_end());
         }
         match found {
-            Some(new) if self.hunt.findings.iter().all(|it| it.name != new.name) => finding::keep(self.hunt, new, &folder, keys)?,
+            Some(new) if self.hunt.findings.iter().all(|it| it.name != new.name) => {
+                finding::keep(self.hunt, new, &folder, keys)?
+            }
             // Hours of these would fill the disk, and the journal has what they tried.
             None if status == Status::Passed => std::fs::remove_dir_all(&folder)?,
             _ => {}
@@ -155,7 +189,10 @@ impl<'a> Hunter<'a> {
 
 fn as_one_episode(result: &RunResult) -> Episode {
     let windows = result.faults.iter().flat_map(|it| &it.windows);
-    let (faults, commits) = (windows.filter(|it| it.took_effect).count() as u64, result.analysis.counts.values_committed);
+    let (faults, commits) = (
+        windows.filter(|it| it.took_effect).count() as u64,
+        result.analysis.counts.values_committed,
+    );
     Episode { moves: Vec::new(), made: 0, faults, commits, states: Vec::new() }
 }
 
@@ -187,12 +224,17 @@ impl Episodes for Cluster<'_, '_> {
     fn ended(&mut self, Ended { faults, observations, commits }: &Ended) -> Result<()> {
         let reached = states::reached(observations, &self.servers);
         let states = Vec::from_iter(reached.difference(&self.hunter.memory.states).cloned());
-        let effects = faults.iter().filter(|it| it.stage == FaultStage::Effect && it.kind != "wait");
+        let effects =
+            faults.iter().filter(|it| it.stage == FaultStage::Effect && it.kind != "wait");
         let (moves, made) = (self.moves.clone(), script::moves_made(&self.moves, faults));
-        let unreached = moves.get(made).and_then(|it| it.hook.as_ref()).map(|it| format!("{it} was not reached"));
+        let unreached = moves
+            .get(made)
+            .and_then(|it| it.hook.as_ref())
+            .map(|it| format!("{it} was not reached"));
         let told = moves[..made].iter().map(Move::to_string).chain(unreached).join(", then ");
         self.moves.truncate(made);
-        let episode = Episode { moves, made, faults: effects.count() as u64, commits: *commits, states };
+        let episode =
+            Episode { moves, made, faults: effects.count() as u64, commits: *commits, states };
         self.hunter.note(self.run, HuntEvent::Episode(episode))?;
         let tally = self.hunter.hunt.tally(self.hunter.first_entry);
         self.hunter.runner.progress.say(&format!("episode: {told}\n  so far: {tally}"));

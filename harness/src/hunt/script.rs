@@ -24,7 +24,9 @@ pub(super) struct Repertoire {
 }
 
 pub(super) enum Trigger {
-    Hook { is_steady: bool },
+    Hook {
+        is_steady: bool,
+    },
     /// A regular expression.
     Line(String),
 }
@@ -35,7 +37,8 @@ impl Repertoire {
     }
 
     pub(super) fn has(&self, it: &Move) -> bool {
-        self.actions.contains_key(&it.action) && it.hook.iter().all(|it| self.triggers.contains_key(it))
+        self.actions.contains_key(&it.action)
+            && it.hook.iter().all(|it| self.triggers.contains_key(it))
     }
 }
 
@@ -56,7 +59,11 @@ pub(super) fn aimed(name: &str, action: &Action, focus: Option<&str>) -> Value {
         _ => (step["target"].take(), None),
     };
     let keys = step.as_object_mut().expect("an action is a map");
-    keys.extend([("target".into(), target), ("except".into(), json!(except)), ("label".into(), json!(name))]);
+    keys.extend([
+        ("target".into(), target),
+        ("except".into(), json!(except)),
+        ("label".into(), json!(name)),
+    ]);
     keys.retain(|_, it| !it.is_null());
     step
 }
@@ -69,12 +76,15 @@ pub(super) fn of(moves: &[Move], all: &Repertoire, number: u32) -> Vec<Value> {
     let patience = time(all.detection + REACTION);
     let arm = |at: usize| {
         let (hook, Trigger::Hook { .. }) = trigger(at)? else { return None };
-        Some(json!({ "kind": "hold", "name": name("hook", at), "hook": hook, "ahead": true, "within": patience }))
+        Some(
+            json!({ "kind": "hold", "name": name("hook", at), "hook": hook, "ahead": true, "within": patience }),
+        )
     };
     let (mut script, mut focus, mut down) = (Vec::new(), None, Vec::<String>::new());
     for (at, Move { action, lingers, in_recovery, .. }) in moves.iter().enumerate() {
         // A hook that only a fault leads to is armed before that fault, or before its heal.
-        let is_armed_early = |at| at > 0 && trigger(at).is_some_and(|(hook, _)| !all.is_steady(hook));
+        let is_armed_early =
+            |at| at > 0 && trigger(at).is_some_and(|(hook, _)| !all.is_steady(hook));
         if *in_recovery && at > 0 {
             script.extend(arm(at).filter(|_| is_armed_early(at)));
             script.push(json!({ "heal": name("fault", at - 1) }));
@@ -96,7 +106,9 @@ pub(super) fn of(moves: &[Move], all: &Repertoire, number: u32) -> Vec<Value> {
         step["name"] = json!(name("fault", at));
         if ["kill", "pause", "stop", "wipe"].iter().any(|it| step["kind"] == *it) {
             // Only one fault can have a process, and this one would wait for it in vain.
-            let except = Vec::from_iter(step["except"].as_str().into_iter().chain(down.iter().map(String::as_str)));
+            let except = Vec::from_iter(
+                step["except"].as_str().into_iter().chain(down.iter().map(String::as_str)),
+            );
             if !except.is_empty() {
                 step["except"] = json!(except);
                 if step["target"] == "majority" {
@@ -109,7 +121,8 @@ pub(super) fn of(moves: &[Move], all: &Repertoire, number: u32) -> Vec<Value> {
             focus = Some(name("fault", at));
         }
         script.push(step);
-        script.push(json!({ "wait": time(if *lingers { all.detection + MOMENT } else { MOMENT }) }));
+        script
+            .push(json!({ "wait": time(if *lingers { all.detection + MOMENT } else { MOMENT }) }));
         if let Some((_, Trigger::Hook { .. })) = trigger(at) {
             script.push(json!({ "heal": name("hook", at) }));
         }
@@ -121,6 +134,9 @@ pub(super) fn of(moves: &[Move], all: &Repertoire, number: u32) -> Vec<Value> {
 /// How many moves got as far as their action.
 pub(super) fn moves_made(moves: &[Move], events: &[FaultEvent]) -> usize {
     let is_action = |it: &&FaultEvent| moves.iter().any(|own| own.action == it.label);
-    let begun = events.iter().filter(is_action).filter(|it| matches!(it.stage, FaultStage::Start | FaultStage::Missed));
+    let begun = events
+        .iter()
+        .filter(is_action)
+        .filter(|it| matches!(it.stage, FaultStage::Start | FaultStage::Missed));
     std::collections::BTreeSet::from_iter(begun.map(|it| it.id)).len()
 }

@@ -17,8 +17,8 @@ use crate::series::Shard;
 const MOST_MOVES: usize = 4;
 /// The share of episodes that grow a kept sequence.
 const GROWN_SHARE: f64 = 0.5;
-/// The share of the others that start with two moves. An episode's recovery is most of its cost.
-const PAIR_SHARE: f64 = 0.6;
+/// How many moves the others have. An episode's recovery is most of its cost, so few have just one.
+const FRESH_LENGTHS: [usize; 5] = [1, 2, 2, 3, 3];
 /// A finding counts as so many more tries of its moves, and of its settings.
 const PENALTY: u32 = 2;
 
@@ -95,7 +95,8 @@ impl Memory {
         for (at, it) in moves.iter().enumerate().take(made.len() + 1) {
             *self.growths.entry(moves[..at].into()).or_default() += 1;
             let Some(hook) = &it.hook else { continue };
-            let here = self.reach.entry((after(&moves[..at], it.in_recovery, choices), hook.clone()));
+            let here =
+                self.reach.entry((after(&moves[..at], it.in_recovery, choices), hook.clone()));
             let anywhere = (at > 0).then(|| self.reach_at_all.entry(hook.clone()).or_default());
             for reach in anywhere.into_iter().chain([here.or_default()]) {
                 *(if at < made.len() { &mut reach.hits } else { &mut reach.misses }) += 1;
@@ -135,14 +136,23 @@ impl Memory {
         u64::from(uses) * 100 + rng.random_range(0..150)
     }
 
-    pub(super) fn next(&self, all: &Repertoire, choices: &Choices, shard: Shard, rng: &mut impl Rng) -> Vec<Move> {
-        let can_grow = |moves: &[Move]| moves.iter().all(|it| all.has(it) && !all.actions[&it.action].alone);
+    pub(super) fn next(
+        &self,
+        all: &Repertoire,
+        choices: &Choices,
+        shard: Shard,
+        rng: &mut impl Rng,
+    ) -> Vec<Move> {
+        let can_grow =
+            |moves: &[Move]| moves.iter().all(|it| all.has(it) && !all.actions[&it.action].alone);
         let kept = Vec::from_iter(self.kept.iter().filter(|it| can_grow(&it.moves)));
-        let weight = |it: &&Kept| it.promise / f64::from(1 + self.growths.get(&it.moves).unwrap_or(&0));
-        let parent = kept.choose_weighted(rng, weight).ok().filter(|_| rng.random_bool(GROWN_SHARE));
+        let weight =
+            |it: &&Kept| it.promise / f64::from(1 + self.growths.get(&it.moves).unwrap_or(&0));
+        let parent =
+            kept.choose_weighted(rng, weight).ok().filter(|_| rng.random_bool(GROWN_SHARE));
         let (mut moves, more) = match parent {
             Some(parent) => (parent.moves.clone(), 1),
-            None => (Vec::new(), 1 + usize::from(rng.random_bool(PAIR_SHARE))),
+            None => (Vec::new(), FRESH_LENGTHS[rng.random_range(0..FRESH_LENGTHS.len())]),
         };
         for _ in 0..more {
             if can_grow(&moves) {
@@ -160,7 +170,8 @@ impl Memory {
         shard: Shard,
         rng: &mut impl Rng,
     ) -> Option<Move> {
-        let (lingers, in_recovery) = (rng.random_bool(0.5), !earlier.is_empty() && rng.random_bool(0.5));
+        let (lingers, in_recovery) =
+            (rng.random_bool(0.5), !earlier.is_empty() && rng.random_bool(0.5));
         let hooks = all.triggers.keys().filter(|it| !earlier.is_empty() || all.is_steady(it));
         let hooks = Vec::from_iter(hooks.map(Some).chain([None]));
         let after = after(earlier, in_recovery, choices);
@@ -174,7 +185,9 @@ impl Memory {
             }
         };
         let hook = hooks.choose_weighted(rng, weight).ok()?.cloned();
-        let mut actions = Vec::from_iter(all.actions.iter().filter(|it| earlier.is_empty() || !it.1.alone).enumerate());
+        let mut actions = Vec::from_iter(
+            all.actions.iter().filter(|it| earlier.is_empty() || !it.1.alone).enumerate(),
+        );
         actions.shuffle(rng);
         let moves = actions.into_iter().map(|(place, (action, _))| {
             // Shards start their episodes with different actions.

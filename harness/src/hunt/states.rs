@@ -19,14 +19,16 @@ pub(super) fn reached(observations: &[Observation], servers: &[NodeName]) -> BTr
                 keys.insert(it.key, health(it));
                 states.insert(format!("a key with {}", health(it)));
             }
-            Observation::Logged { node, line } if servers.contains(node) => match line.strip_prefix(HELD) {
-                Some(held) => {
-                    let hook = held.split(" at ").nth(1).and_then(|it| it.split(',').next());
-                    let worst = keys.values().max().unwrap_or(&Health::Whole);
-                    states.extend(hook.map(|hook| format!("{hook} with {worst}")));
+            Observation::Logged { node, line } if servers.contains(node) => {
+                match line.strip_prefix(HELD) {
+                    Some(held) => {
+                        let hook = held.split(" at ").nth(1).and_then(|it| it.split(',').next());
+                        let worst = keys.values().max().unwrap_or(&Health::Whole);
+                        states.extend(hook.map(|hook| format!("{hook} with {worst}")));
+                    }
+                    None => states.extend(kind_of(line)),
                 }
-                None => states.extend(kind_of(line)),
-            },
+            }
             _ => {}
         }
     }
@@ -68,7 +70,8 @@ fn kind_of(line: &str) -> Option<String> {
     let words = line.split(' ').map(|it| it.trim_end_matches(['.', ',', ':'])).filter(is_plain);
     let words = words.take(WORDS).join(" ");
     let level = if shakedown_reports::is_warning(line) { WARNING } else { "" };
-    (!words.is_empty() && !line.starts_with(char::is_whitespace)).then(|| shakedown_secrets::hide(&format!("{level}{words}")))
+    (!words.is_empty() && !line.starts_with(char::is_whitespace))
+        .then(|| shakedown_secrets::hide(&format!("{level}{words}")))
 }
 
 #[cfg(test)]
@@ -77,7 +80,10 @@ mod tests {
 
     #[test]
     fn lines_that_differ_only_in_names_and_numbers_are_one_state() {
-        let kinds = ["WARN [Log id=1] Cut log-0 to 17, said xK3f.", "WARN [Log id=2] Cut log-1 to 5, said aB"];
+        let kinds = [
+            "WARN [Log id=1] Cut log-0 to 17, said xK3f.",
+            "WARN [Log id=2] Cut log-1 to 5, said aB",
+        ];
         assert_eq!(kinds.map(|it| kind_of(it).unwrap()), ["warning: Cut to said"; 2]);
         assert_eq!(kind_of("\tat some frame"), None);
     }

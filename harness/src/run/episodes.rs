@@ -39,7 +39,11 @@ pub(crate) struct Ended {
 impl Run<'_> {
     /// Ends with the first episode after which anything is amiss, so that it is known which that was.
     /// The run's test and plan become those of one script that has them all.
-    pub(super) async fn episodes(&self, episodes: &mut dyn Episodes, live: &Arc<Live>) -> Result<Report> {
+    pub(super) async fn episodes(
+        &self,
+        episodes: &mut dyn Episodes,
+        live: &Arc<Live>,
+    ) -> Result<Report> {
         let (mut script, mut steps) = (Vec::<Value>::new(), Vec::<FaultStep>::new());
         let (mut committed, mut all) = (0, Report::default());
         let waits = Arc::new(Mutex::new(0..u32::MAX));
@@ -52,10 +56,12 @@ impl Run<'_> {
             save_test(self.folder, &self.test.with_script(&script, self.info.seed))?;
             save_steps(self.folder, steps.clone())?;
 
-            let (stop, faults) = (live.faults.must_end.child_token(), Arc::new(Mutex::new(Vec::new())));
+            let (stop, faults) =
+                (live.faults.must_end.child_token(), Arc::new(Mutex::new(Vec::new())));
             let _stop_when_dropped = stop.clone().drop_guard();
             let record = {
-                let (stop, faults, waits, recorder) = (stop.clone(), faults.clone(), waits.clone(), live.recorder.clone());
+                let (stop, faults, waits, recorder) =
+                    (stop.clone(), faults.clone(), waits.clone(), live.recorder.clone());
                 move |mut fault: FaultEvent| {
                     let is_wait = fault.kind == "wait";
                     if is_wait {
@@ -70,7 +76,8 @@ impl Run<'_> {
                     recorder.record(&Event::Fault(fault));
                 }
             };
-            let environment = Environment { first_id, stop: stop.clone(), ..self.environment(live, record) };
+            let environment =
+                Environment { first_id, stop: stop.clone(), ..self.environment(live, record) };
             let (mut observed, mut observations) = (live.recorder.observations(), Vec::new());
             let watched = observed.by_ref().inspect(|it| observations.push(it.clone())).boxed();
             let overdue = async {
@@ -96,7 +103,10 @@ impl Run<'_> {
             let before = std::mem::replace(&mut committed, analysis.counts.values_committed);
             let (faults, commits) = (faults.lock().clone(), committed.saturating_sub(before));
             episodes.ended(&Ended { faults, observations, commits })?;
-            if !has_recovered || analysis.forbidden().next().is_some() || !self.in_logs.sightings().is_empty() {
+            if !has_recovered
+                || analysis.forbidden().next().is_some()
+                || !self.in_logs.sightings().is_empty()
+            {
                 break;
             }
         }

@@ -80,7 +80,12 @@ struct Run<'a> {
 impl Runner {
     /// Runs a test in `folder`, which it makes. `origin` says where the test came from. Trouble in
     /// the run becomes its status; an error means that not even that could be saved.
-    pub(crate) async fn run(&self, test: &Test, folder: &Path, origin: RunInfo) -> Result<RunResult> {
+    pub(crate) async fn run(
+        &self,
+        test: &Test,
+        folder: &Path,
+        origin: RunInfo,
+    ) -> Result<RunResult> {
         self.run_with(test, folder, origin, None).await
     }
 
@@ -178,7 +183,11 @@ impl Runner {
 
 impl Run<'_> {
     /// May be dropped at any point: removing the cluster undoes every fault.
-    async fn phases(&mut self, live: &Arc<Live>, episodes: Option<&mut dyn Episodes>) -> Result<()> {
+    async fn phases(
+        &mut self,
+        live: &Arc<Live>,
+        episodes: Option<&mut dyn Episodes>,
+    ) -> Result<()> {
         let Live { cluster, recorder, workers, .. } = &**live;
 
         recorder.note(Note::Phase(Phase::Start));
@@ -261,7 +270,11 @@ impl Run<'_> {
         Ok(report)
     }
 
-    fn environment(&self, live: &Arc<Live>, record: impl Fn(FaultEvent) + Send + Sync + 'static) -> Environment {
+    fn environment(
+        &self,
+        live: &Arc<Live>,
+        record: impl Fn(FaultEvent) + Send + Sync + 'static,
+    ) -> Environment {
         let logs = self.folder.join(LOGS_FOLDER);
         Environment {
             extension: Arc::new(live.clone() as Arc<dyn Clients>),

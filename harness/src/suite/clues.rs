@@ -24,10 +24,15 @@ fn of_run(run_dir: &Path) -> Clues {
 impl Test {
     pub(crate) fn clues(&self) -> Clues {
         let mut clues = self.system.clues.clone();
-        let is_in_force =
-            |it: &SettingClue| it.when.iter().all(|(name, values)| values.iter().any(|it| self.has(name, it)));
+        let is_in_force = |it: &SettingClue| {
+            it.when.iter().all(|(name, values)| values.iter().any(|it| self.has(name, it)))
+        };
         clues.settings.retain(is_in_force);
-        let ids = self.layout.clients.iter().filter_map(|it| Some((it.name.clone(), it.transactional_id.clone()?)));
+        let ids = self
+            .layout
+            .clients
+            .iter()
+            .filter_map(|it| Some((it.name.clone(), it.transactional_id.clone()?)));
         Clues { transactional_ids: ids.collect(), ..clues }
     }
 

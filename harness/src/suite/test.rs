@@ -216,11 +216,20 @@ impl Test {
 
     /// The plan of another script on the same cluster.
     pub(crate) fn plan_of(&self, script: &[Value], seed: u64) -> Result<Plan, SpecError> {
-        let request = Request { script: json!(script), define: self.request.define.clone(), ..Request::default() };
+        let request = Request {
+            script: json!(script),
+            define: self.request.define.clone(),
+            ..Request::default()
+        };
         self.plan_for(&request, Duration::ZERO, seed)
     }
 
-    fn plan_for(&self, request: &Request, duration: Duration, seed: u64) -> Result<Plan, SpecError> {
+    fn plan_for(
+        &self,
+        request: &Request,
+        duration: Duration,
+        seed: u64,
+    ) -> Result<Plan, SpecError> {
         let transactional = self.layout.clients.iter().filter(|it| it.transactional_id.is_some());
         let setting = Setting {
             roster: self.nodes.iter().map(|spec| spec.node.clone()).collect(),

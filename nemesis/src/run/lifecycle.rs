@@ -125,7 +125,8 @@ impl Lifecycle {
         self.record(stage, Some(detail));
         if stage == FaultStage::Effect {
             // A scheduler that is done no longer listens.
-            let _ = self.observe.unbounded_send(Observation::FaultTookEffect { id: self.injection.id });
+            let _ =
+                self.observe.unbounded_send(Observation::FaultTookEffect { id: self.injection.id });
             if !is_over && !is_once {
                 over.await;
             }

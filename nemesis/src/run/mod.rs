@@ -59,7 +59,16 @@ impl Environment {
     ) -> Self {
         let (extension, record, save_plan) =
             (Arc::new(()), Arc::new(record), Box::new(|_: &_| Ok(())));
-        Self { nodes, service, extension, record, save_plan, logs, first_id: 0, stop: CancellationToken::new() }
+        Self {
+            nodes,
+            service,
+            extension,
+            record,
+            save_plan,
+            logs,
+            first_id: 0,
+            stop: CancellationToken::new(),
+        }
     }
 }
 
@@ -208,8 +217,14 @@ impl Runner<'_> {
             self.waiter.replicas.note_leaders().await;
         }
         let (kind, label) = (spec.kind.name.clone(), spec.label.clone());
-        let event =
-            FaultEvent { id: first_id + id, kind, label, stage: FaultStage::Missed, nodes: vec![], detail: None };
+        let event = FaultEvent {
+            id: first_id + id,
+            kind,
+            label,
+            stage: FaultStage::Missed,
+            nodes: vec![],
+            detail: None,
+        };
         let (targets, peers, lease) = match self.resolver.resolve(injection).await {
             Ok(found) => found,
             Err(reason) => {

@@ -123,7 +123,8 @@ impl Reader<'_> {
         let active: Vec<_> = injections(&self.steps).filter(is_active).collect();
         let mut injection = Injection::beside(&active, &spec, &self.names, &mut self.rng);
         if except.is_some() {
-            let is_several = |it: &&Target| matches!(it, Target::Share(share, _) if *share != Share::One);
+            let is_several =
+                |it: &&Target| matches!(it, Target::Share(share, _) if *share != Share::One);
             if spec.aim.target.parts().iter().any(is_several) {
                 let message = "the target must be `one`, a role, or names such as `brokers`";
                 return Err(SpecError::new(message).under("except"));

@@ -24,7 +24,7 @@ pub(crate) struct Run {
     /// The faults as `plan.json` would have them.
     pub(crate) saved: Arc<Mutex<Vec<FaultStep>>>,
     pub(crate) events: Arc<Mutex<Vec<FaultEvent>>>,
-    pub(crate) logs: tempfile::TempDir,
+    _logs: tempfile::TempDir,
     pub(crate) observe: mpsc::UnboundedSender<Observation>,
     stop: CancellationToken,
     task: JoinHandle<Result<Report>>,
@@ -69,7 +69,7 @@ pub(crate) fn start(setting: &Setting, test: &Value) -> Run {
     let task = tokio::spawn(async move {
         run_with(&plan, plan.scheduler(), observed.boxed(), environment).await
     });
-    Run { fake, events, saved, logs, observe, stop, task }
+    Run { fake, events, saved, _logs: logs, observe, stop, task }
 }
 
 impl Run {

@@ -27,10 +27,19 @@ pub(super) struct Lines<'a> {
     pub(super) warnings: Vec<LogLine>,
 }
 
-pub(super) fn lines<'a>(trail: &Trail, faults: &[&FaultWindow], evidence: &Evidence<'a>) -> Lines<'a> {
+pub(super) fn lines<'a>(
+    trail: &Trail,
+    faults: &[&FaultWindow],
+    evidence: &Evidence<'a>,
+) -> Lines<'a> {
     let Evidence { clues, logs, timeline, .. } = evidence;
     let key = trail.record.as_ref().and_then(|it| clues.keys.get(&it.key.to_string()));
-    let client = trail.send.as_ref().map(|it| it.by).or(trail.last_success).and_then(|it| it.node.as_deref());
+    let client = trail
+        .send
+        .as_ref()
+        .map(|it| it.by)
+        .or(trail.last_success)
+        .and_then(|it| it.node.as_deref());
     let id = client.and_then(|it| clues.transactional_ids.get(it));
     // A case with no record may be about any key and any transaction.
     let is_about = |line: &str, topic| match (topic, &trail.record) {
@@ -41,22 +50,30 @@ pub(super) fn lines<'a>(trail: &Trail, faults: &[&FaultWindow], evidence: &Evide
     let reaches = |line: &str, before: &String| number_after(line, before) <= trail.offset();
     let start = faults.iter().map(|it| it.start_seconds).fold(trail.span.start, f64::min);
     let end = faults.iter().map(|it| it.end()).fold(trail.span.end, f64::max) + AFTERMATH_SECONDS;
-    let is_server = |node: &str| timeline.header.iter().any(|it| it.nodes.iter().any(|it| it == node));
+    let is_server =
+        |node: &str| timeline.header.iter().any(|it| it.nodes.iter().any(|it| it == node));
 
-    let kinds = Vec::from_iter(clues.lines.iter().filter(|it| it.explains.contains(&trail.anomaly)));
-    let (mut deciding, mut warnings, mut seen) = (Vec::<Deciding>::new(), Vec::new(), BTreeSet::new());
+    let kinds =
+        Vec::from_iter(clues.lines.iter().filter(|it| it.explains.contains(&trail.anomaly)));
+    let (mut deciding, mut warnings, mut seen) =
+        (Vec::<Deciding>::new(), Vec::new(), BTreeSet::new());
     logs.for_each(start, |line: RawLine| {
         let RawLine { node, seconds, text } = line;
+        if seconds < start {
+            return;
+        }
+        let has_logged =
+            |name: &String| deciding.iter().any(|it| it.clue.name == *name && it.line.node == node);
         let fits = |clue: &&&LineClue| {
             // Only a line that names the record's key or transaction counts at any distance.
             (seconds <= end || clue.about.is_some() || trail.record.is_none())
                 && has_parts(text, &clue.pattern)
                 && clue.about.is_none_or(|topic| is_about(text, topic))
+                && clue.after.as_ref().is_none_or(|name| has_logged(name))
                 && clue.from.as_ref().is_none_or(|before| reaches(text, before))
         };
-        if seconds < start {
-        } else if let Some(clue) = kinds.iter().find(fits) {
-            if !deciding.iter().any(|it| it.clue.name == clue.name && it.line.node == node) {
+        if let Some(clue) = kinds.iter().find(fits) {
+            if !has_logged(&clue.name) {
                 deciding.push(Deciding { clue, line: line.keep() });
             }
         } else if seconds <= end && is_warning(text) && (is_server(node) || client == Some(node)) {
@@ -70,7 +87,10 @@ pub(super) fn lines<'a>(trail: &Trail, faults: &[&FaultWindow], evidence: &Evide
     deciding.sort_by(|a, b| a.line.seconds.total_cmp(&b.line.seconds));
     warnings.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.seconds.total_cmp(&b.1.seconds)));
     let warnings = warnings.into_iter().take(MOST_WARNINGS).map(|it| it.1);
-    Lines { deciding, warnings: warnings.sorted_by(|a, b| a.seconds.total_cmp(&b.seconds)).collect() }
+    Lines {
+        deciding,
+        warnings: warnings.sorted_by(|a, b| a.seconds.total_cmp(&b.seconds)).collect(),
+    }
 }
 
 /// Of the settings that are in force, those that allow the anomaly under these faults.
@@ -83,7 +103,10 @@ pub(super) fn settings<'a>(
     let applies = |clue: &&SettingClue| {
         let is_its_fault = |it: &&FaultWindow| {
             (clue.faults.is_empty() || clue.faults.contains(&it.kind))
-                && clue.proof.as_ref().is_none_or(|text| it.detail.iter().any(|it| it.contains(text)))
+                && clue
+                    .proof
+                    .as_ref()
+                    .is_none_or(|text| it.detail.iter().any(|it| it.contains(text)))
         };
         clue.explains.contains(&anomaly)
             && (clue.needs_no_fault || faults.iter().any(is_its_fault))

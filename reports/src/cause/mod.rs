@@ -15,7 +15,7 @@ use shakedown_checker::{Anomaly, History, Timeline};
 use shakedown_secrets::hide;
 
 use crate::logs::{LogLine, Logs};
-use crate::measure::FaultWindow;
+use crate::measure::{FaultWindow, seconds};
 use crate::text;
 use trail::Trail;
 
@@ -27,6 +27,8 @@ pub struct Cause {
     /// The fault that caused them, and then those that were in force with it.
     pub faults: Vec<Suspect>,
     pub basis: Basis,
+    /// Whether some cases came long after those faults, and so may have a cause of their own.
+    pub has_later_cases: bool,
     /// What happened, in one sentence.
     pub summary: String,
     pub story: Vec<Moment>,
@@ -104,7 +106,10 @@ pub(crate) fn causes(anomalies: impl Iterator<Item = Anomaly>, evidence: &Eviden
                 || (other.faults.is_empty() && cause.faults.is_empty())
         };
         match causes.iter_mut().find(is_same) {
-            Some(same) => same.anomalies.extend(cause.anomalies),
+            Some(same) => {
+                same.anomalies.extend(cause.anomalies);
+                same.has_later_cases |= cause.has_later_cases;
+            }
             None => causes.push(cause),
         }
     }
@@ -118,7 +123,8 @@ impl Cause {
         let lines = clues::lines(&trail, &faults, evidence);
         let settings = clues::settings(anomaly, &faults, &lines.deciding, evidence.clues);
         let is_enough = basis != Basis::NoFault && settings.iter().any(|it| it.needs_no_fault);
-        let (basis, faults) = if is_enough { (Basis::Setting, Vec::new()) } else { (basis, faults) };
+        let (basis, faults) =
+            if is_enough { (Basis::Setting, Vec::new()) } else { (basis, faults) };
         let mut story = story::moments(&trail, &faults, &lines.deciding, evidence);
         story.iter_mut().for_each(|it| it.text = hide(&it.text));
         let suspect = |it: &&FaultWindow| Suspect {
@@ -126,16 +132,22 @@ impl Cause {
             nodes: it.nodes.clone(),
             start_seconds: it.start_seconds,
         };
+        let end =
+            faults.iter().map(|it| it.end()).fold(trail.seconds, f64::max) + trail::NEAR_SECONDS;
+        let last_case = evidence.analysis.anomalies[&anomaly].times_ns.last();
         let culprits = settings.into_iter().cloned();
         Some(Self {
             anomalies: vec![anomaly],
             faults: faults.iter().map(suspect).collect(),
             basis,
+            has_later_cases: !faults.is_empty() && last_case.is_some_and(|&it| seconds(it) > end),
             summary: hide(&story::summary(&trail, &lines.deciding, evidence)),
             story,
             clues: lines.deciding.iter().map(|it| it.clue.name.clone()).collect(),
             warnings: lines.warnings,
-            settings: culprits.map(|it| Culprit { name: it.name, why: it.why, cure: it.cure }).collect(),
+            settings: culprits
+                .map(|it| Culprit { name: it.name, why: it.why, cure: it.cure })
+                .collect(),
         })
     }
 
@@ -143,6 +155,7 @@ impl Cause {
     pub(crate) fn origin(&self) -> String {
         match (self.faults.first(), self.basis) {
             (Some(fault), Basis::LastBefore) => format!("after {}", fault.label),
+            (Some(fault), _) if self.has_later_cases => format!("first from {}", fault.label),
             (Some(fault), _) => format!("from {}", fault.label),
             (None, Basis::Unknown) => "from no known fault".into(),
             (None, _) => "with no fault needed".into(),
@@ -188,7 +201,8 @@ impl Cause {
 
     /// Which settings allowed it, and what the next command is for.
     pub(crate) fn advice(&self) -> String {
-        let reasons = self.settings.iter().map(|it| format!("`{}` allowed it: {}.", it.name, it.why));
+        let reasons =
+            self.settings.iter().map(|it| format!("`{}` allowed it: {}.", it.name, it.why));
         match (Vec::from_iter(reasons).join(" "), self.faults.is_empty()) {
             (reasons, true) if reasons.is_empty() => "No setting is known to allow it.".into(),
             (reasons, false) if reasons.is_empty() => {

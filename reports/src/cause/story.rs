@@ -4,6 +4,8 @@ use itertools::Itertools;
 use shakedown_checker::event::{Outcome, Replication};
 use shakedown_checker::{Anomaly, Datum, Operation, Record};
 
+use shakedown_secrets::hide;
+
 use super::clues::Deciding;
 use super::trail::{Touch, Trail, ended};
 use super::{Evidence, Moment};
@@ -30,7 +32,11 @@ fn who(operation: &Operation) -> String {
 }
 
 fn name(Record { key, value }: &Record) -> String {
-    let name = if *key == Datum::Nil { format!("value {value}") } else { format!("value {value} of key {key}") };
+    let name = if *key == Datum::Nil {
+        format!("value {value}")
+    } else {
+        format!("value {value} of key {key}")
+    };
     text::shortened(&name, 140)
 }
 
@@ -40,7 +46,11 @@ fn place(touch: &Touch) -> String {
 
 /// How an operation ended, as the rest of a sentence about it.
 fn ending(operation: &Operation, evidence: &Evidence) -> String {
-    let error = evidence.history.error_of(operation.id).map(|it| format!(" ({it})")).unwrap_or_default();
+    let error = evidence
+        .history
+        .error_of(operation.id)
+        .map(|it| format!(" ({})", text::shortened(&hide(&it), 200)))
+        .unwrap_or_default();
     match operation.outcome {
         Outcome::Ok => "succeeded".into(),
         Outcome::Fail if operation.abort => "was aborted on purpose".into(),
@@ -76,23 +86,46 @@ pub(super) fn moments(
 fn of_record(trail: &Trail, evidence: &Evidence) -> Vec<Moment> {
     let mut all = Vec::new();
     if let Some(it) = trail.mishap {
-        all.push(at_end(it, format!("the operation of {} before it {}", who(it), ending(it, evidence))));
+        all.push(at_end(
+            it,
+            format!("the operation of {} before it {}", who(it), ending(it, evidence)),
+        ));
     }
     if let Some(send @ Touch { by, access }) = &trail.send {
         let holders = trail.holders(evidence.timeline).map(|it| format!(". {}", state(it)));
-        let sent = format!("{} sent {}{}", who(by), name(&access.record), holders.unwrap_or_default());
+        let sent =
+            format!("{} sent {}{}", who(by), name(&access.record), holders.unwrap_or_default());
         all.push(moment(seconds(by.invoked_ns), sent));
         let stored = access.offset.map(|_| format!("it was acknowledged{}, and ", place(send)));
-        all.push(at_end(by, format!("{}the operation {}", stored.unwrap_or_default(), ending(by, evidence))));
+        all.push(at_end(
+            by,
+            format!("{}the operation {}", stored.unwrap_or_default(), ending(by, evidence)),
+        ));
     }
     // Each reader's first sight of it at each offset, and each time that a copier took it up.
     let reads = trail.reads.iter().unique_by(|it| (who(it.by), it.access.offset));
-    for read in reads.filter(|it| trail.outputs.iter().all(|output| output.by.id != it.by.id)).take(MOST) {
-        all.push(at_end(read.by, format!("{} {} it{}", who(read.by), if read.by.is_final { "has" } else { "read" }, place(read))));
+    for read in
+        reads.filter(|it| trail.outputs.iter().all(|output| output.by.id != it.by.id)).take(MOST)
+    {
+        all.push(at_end(
+            read.by,
+            format!(
+                "{} {} it{}",
+                who(read.by),
+                if read.by.is_final { "has" } else { "read" },
+                place(read)
+            ),
+        ));
     }
     all.extend(trail.outputs.iter().take(MOST).map(|it| {
         let (output, ending) = (name(&it.access.record), ending(it.by, evidence));
-        at_end(it.by, format!("{} read it and wrote {output} for it, in an operation that {ending}", who(it.by)))
+        at_end(
+            it.by,
+            format!(
+                "{} read it and wrote {output} for it, in an operation that {ending}",
+                who(it.by)
+            ),
+        )
     }));
     if let Some(rival) = trail.rival.as_ref().filter(|_| is_missing(trail)) {
         let verb = if rival.access.is_read { "read" } else { "had an acknowledgement for" };
@@ -100,31 +133,45 @@ fn of_record(trail: &Trail, evidence: &Evidence) -> Vec<Moment> {
         all.push(at_end(rival.by, format!("{} {verb} {other}{place}", who(rival.by))));
     }
     let last_read = evidence.timeline.operations.iter().rfind(|it| it.is_final);
-    if let Some(last) = last_read.filter(|_| is_missing(trail) && !trail.reads.iter().any(|it| it.by.is_final)) {
+    if let Some(last) =
+        last_read.filter(|_| is_missing(trail) && !trail.reads.iter().any(|it| it.by.is_final))
+    {
         all.push(at_end(last, "the final read ended without it".into()));
     }
     all
 }
 
 fn is_missing(trail: &Trail) -> bool {
-    matches!(trail.anomaly, Anomaly::LostWrite | Anomaly::TornTransaction | Anomaly::InconsistentOffsets)
+    matches!(
+        trail.anomaly,
+        Anomaly::LostWrite | Anomaly::TornTransaction | Anomaly::InconsistentOffsets
+    )
 }
 
 fn state(Replication { leader, in_sync, .. }: &Replication) -> String {
-    let leader = leader.as_ref().map_or("It had no leader".into(), |it| format!("Its leader was {it}"));
-    format!("{leader}, with {} in sync", if in_sync.is_empty() { "none".into() } else { text::list(in_sync) })
+    let leader =
+        leader.as_ref().map_or("It had no leader".into(), |it| format!("Its leader was {it}"));
+    format!(
+        "{leader}, with {} in sync",
+        if in_sync.is_empty() { "none".into() } else { text::list(in_sync) }
+    )
 }
 
 /// The changes of its key's leader and in-sync set.
 fn of_key(trail: &Trail, until: f64, evidence: &Evidence) -> Vec<Moment> {
     let states = trail.states(evidence.timeline).into_iter().skip(1);
     let changes = states.filter(|it| (trail.span.start..=until).contains(&it.0));
-    changes.map(|(time, it)| moment(time, format!("key {} was seen to have changed. {}", it.key, state(it)))).collect()
+    changes
+        .map(|(time, it)| {
+            moment(time, format!("key {} was seen to have changed. {}", it.key, state(it)))
+        })
+        .collect()
 }
 
 fn of_fault(fault: &FaultWindow) -> impl Iterator<Item = Moment> {
     let FaultWindow { label, nodes, detail, .. } = fault;
-    let proof = detail.as_ref().map(|it| format!(": {}", text::shortened(it, 300))).unwrap_or_default();
+    let proof =
+        detail.as_ref().map(|it| format!(": {}", text::shortened(it, 300))).unwrap_or_default();
     let start = format!("the fault `{label}` began on {}{proof}", nodes.join(", "));
     let healed = fault.healed_seconds.map(|it| moment(it, format!("`{label}` was over")));
     [moment(fault.start_seconds, start)].into_iter().chain(healed)
@@ -141,22 +188,46 @@ pub(super) fn summary(trail: &Trail, deciding: &[Deciding], evidence: &Evidence)
         };
         format!("{} sent {}{leader}, {ending}", who(by), name(&access.record))
     });
-    let stuck = trail.last_success.map(|it| format!("{} last succeeded at {}", who(it), text::moment(ended(it))));
+    let mishap = trail.mishap.filter(|_| deciding.is_empty());
+    let mishap = mishap.map(|it| format!("an operation of {} {}", who(it), ending(it, evidence)));
+    let stuck = trail
+        .last_success
+        .map(|it| format!("{} last succeeded at {}", who(it), text::moment(ended(it))));
     let kinds = deciding.iter().unique_by(|it| &it.clue.name).take(3).map(|first| {
-        let nodes = deciding.iter().filter(|it| it.clue.name == first.clue.name).map(|it| &it.line.node);
+        let nodes =
+            deciding.iter().filter(|it| it.clue.name == first.clue.name).map(|it| &it.line.node);
         format!("{} {}", text::list(nodes), first.clue.says)
     });
     let offsets = || text::list(trail.reads.iter().filter_map(|it| it.access.offset).unique());
     let end = match (trail.anomaly, trail.reads.first()) {
-        _ if trail.example.record.is_none() || trail.send.is_none() => trail.example.sentence.clone(),
+        _ if trail.last_success.is_some() => {
+            format!("it was still stuck at {}", text::moment(trail.seconds))
+        }
+        _ if trail.example.record.is_none() || trail.send.is_none() => {
+            trail.example.sentence.clone()
+        }
         (Anomaly::LostWrite, _) => "it is gone".into(),
-        (Anomaly::TornTransaction, _) => "it is gone, though another write of its transaction was read".into(),
+        (Anomaly::TornTransaction, _) => {
+            "it is gone, though another write of its transaction was read".into()
+        }
         (Anomaly::InconsistentOffsets, _) => "another value took its offset".into(),
         (Anomaly::AbortedRead, Some(read)) => format!("{} got it all the same", who(read.by)),
-        (Anomaly::Duplicate, _) if trail.offset().is_some() => format!("it was stored at offsets {}", offsets()),
-        (Anomaly::DuplicateProcessing, _) => "it was processed more than once".into(),
-        (Anomaly::LostProcessing, _) => "the copiers committed an offset past it, and it has no output".into(),
+        (Anomaly::Duplicate, _) if trail.offset().is_some() => {
+            format!("it was stored at offsets {}", offsets())
+        }
+        (Anomaly::DuplicateProcessing, _) => {
+            let committed = trail.outputs.iter().filter(|it| it.by.outcome != Outcome::Fail);
+            let times = committed
+                .take(MOST)
+                .map(|it| format!("{} at {}", who(it.by), text::moment(it.ended())));
+            format!("it was processed by {}", text::list(times))
+        }
+        (Anomaly::LostProcessing, _) => {
+            "the copiers committed an offset past it, and it has no output".into()
+        }
         _ => trail.example.sentence.clone(),
     };
-    text::sentence(&beginning.into_iter().chain(stuck).chain(kinds).chain([end]).join("; "))
+    text::sentence(
+        &mishap.into_iter().chain(beginning).chain(stuck).chain(kinds).chain([end]).join("; "),
+    )
 }

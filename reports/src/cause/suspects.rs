@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use shakedown_checker::Anomaly;
 
-use super::trail::Trail;
+use super::trail::{Trail, ended};
 use super::{Basis, Evidence};
 use crate::measure::FaultWindow;
 
@@ -24,7 +24,9 @@ enum Harm {
 
 fn harm(fault: &FaultWindow) -> Harm {
     match fault.kind.as_str() {
-        "clock" | "cpu-limit" | "delay" | "loss" | "reset" | "slow-disk" | "throttle" => Harm::Slows,
+        "clock" | "cpu-limit" | "delay" | "loss" | "reset" | "slow-disk" | "throttle" => {
+            Harm::Slows
+        }
         "add-partitions" | "elect-leader" | "hold" | "reassign" => Harm::Arranges,
         "corrupt" | "disk-failure" | "power" | "wipe" => Harm::Destroys,
         _ => Harm::Interrupts,
@@ -35,20 +37,28 @@ fn harm(fault: &FaultWindow) -> Harm {
 pub(super) fn find<'a>(trail: &Trail, evidence: &Evidence<'a>) -> (Basis, Vec<&'a FaultWindow>) {
     let Trail { span, .. } = *trail;
     let until = span.end.max(trail.seconds);
-    let effective = evidence.windows.iter().filter(|it| it.took_effect && it.start_seconds <= until);
+    let effective =
+        evidence.windows.iter().filter(|it| it.took_effect && it.start_seconds <= until);
     if effective.clone().next().is_none() {
         return (Basis::NoFault, Vec::new());
     }
     let concerned = Vec::from_iter(effective.filter(|it| concerns(it, trail, evidence)));
     let chief = chief_node(trail, evidence);
-    let in_span = concerned.iter().filter(|it| it.start_seconds <= span.end && it.end() >= span.start);
+    let in_span =
+        concerned.iter().filter(|it| it.start_seconds <= span.end && it.end() >= span.start);
     let likeliest = in_span.min_by_key(|it| {
         let hits_chief = chief.is_some_and(|chief| it.nodes.iter().any(|node| node == chief));
         let hits_server = it.nodes.iter().any(|node| is_server(node, evidence));
-        Reverse((harm(it), hits_chief, hits_server))
+        // Of equals the first counts, or for a stall the one nearest to its onset.
+        let distance_ms =
+            trail.last_success.map(|last| ((it.start_seconds - ended(last)).abs() * 1e3) as u64);
+        (Reverse((harm(it), hits_chief, hits_server)), distance_ms)
     });
     // A record's whole life has been searched, but a stall or a crash can come long after its cause.
-    let last = concerned.iter().filter(|_| trail.send.is_none()).max_by(|a, b| a.end().total_cmp(&b.end()));
+    let last = concerned
+        .iter()
+        .filter(|_| trail.send.is_none())
+        .max_by(|a, b| a.end().total_cmp(&b.end()));
     match (likeliest, last) {
         (Some(first), _) => (Basis::Struck, with_companions(first, &concerned)),
         (None, Some(first)) => (Basis::LastBefore, with_companions(first, &concerned)),
@@ -65,7 +75,10 @@ fn is_server(node: &String, evidence: &Evidence) -> bool {
 fn concerns(fault: &FaultWindow, trail: &Trail, evidence: &Evidence) -> bool {
     let is_about_writing = matches!(
         trail.anomaly,
-        Anomaly::LostWrite | Anomaly::InconsistentOffsets | Anomaly::TornTransaction | Anomaly::Duplicate
+        Anomaly::LostWrite
+            | Anomaly::InconsistentOffsets
+            | Anomaly::TornTransaction
+            | Anomaly::Duplicate
     );
     let reads = trail.reads.iter().filter(|_| !is_about_writing);
     let touches = trail.send.iter().chain(&trail.outputs).chain(reads);

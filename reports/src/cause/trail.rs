@@ -11,7 +11,7 @@ use crate::measure::{Span, is_success, seconds};
 
 /// How long before a case with no record a fault may have set it off, and how long after clients
 /// got stuck.
-const NEAR_SECONDS: f64 = 10.0;
+pub(super) const NEAR_SECONDS: f64 = 10.0;
 
 /// An access, with its operation.
 pub(super) struct Touch<'a> {
@@ -53,7 +53,11 @@ impl<'a> Trail<'a> {
             anomaly,
             example,
             seconds: time,
-            record: example.record.clone().or_else(|| diverging_record(anomaly, evidence)),
+            record: example
+                .record
+                .as_ref()
+                .map(Record::named)
+                .or_else(|| diverging_record(anomaly, evidence)),
             send: None,
             mishap: None,
             reads: Vec::new(),
@@ -80,7 +84,9 @@ impl<'a> Trail<'a> {
     pub(super) fn states(&self, timeline: &'a Timeline) -> Vec<(f64, &'a Replication)> {
         let key = self.record.as_ref().map(|it| &it.key);
         let states = timeline.notes.iter().filter_map(|(time, note)| match note {
-            Note::Replication(it) if key == Some(&Datum::Integer(it.key)) => Some((seconds(*time), it)),
+            Note::Replication(it) if key == Some(&Datum::Integer(it.key)) => {
+                Some((seconds(*time), it))
+            }
             _ => None,
         });
         states.collect()
@@ -112,7 +118,9 @@ impl<'a> Trail<'a> {
         let Some(offset) = self.offset() else { return };
         let is_rival = |it: &Access| {
             let has_passed = it.is_read && it.offset > Some(offset) && self.reads.is_empty();
-            it.record.key == record.key && it.record != *record && (it.offset == Some(offset) || has_passed)
+            it.record.key == record.key
+                && it.record != *record
+                && (it.offset == Some(offset) || has_passed)
         };
         let rivals = history.accesses().filter(is_rival);
         self.rival = rivals.min_by_key(|it| (it.offset != Some(offset), it.operation)).map(touch);
@@ -154,11 +162,14 @@ pub(super) fn ended(operation: &Operation) -> f64 {
 
 /// The first record at or after the offset at which replicas differ.
 fn diverging_record(anomaly: Anomaly, evidence: &Evidence) -> Option<Record> {
-    let (key, offset) = evidence.timeline.notes.iter().find_map(|(_, note)| match (anomaly, note) {
-        (Anomaly::ReplicaDivergence, Note::ReplicaDivergence { key, offset, .. })
-        | (Anomaly::CorruptRecord, Note::CorruptRecord { key, offset, .. }) => Some((*key, *offset)),
-        _ => None,
-    })?;
+    let (key, offset) =
+        evidence.timeline.notes.iter().find_map(|(_, note)| match (anomaly, note) {
+            (Anomaly::ReplicaDivergence, Note::ReplicaDivergence { key, offset, .. })
+            | (Anomaly::CorruptRecord, Note::CorruptRecord { key, offset, .. }) => {
+                Some((*key, *offset))
+            }
+            _ => None,
+        })?;
     let is_there = |it: &Access| it.record.key == Datum::Integer(key) && it.offset >= Some(offset);
     Some(evidence.history.accesses().filter(is_there).min_by_key(|it| it.offset)?.record)
 }

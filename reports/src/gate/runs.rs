@@ -57,7 +57,12 @@ fn judge(run: &StoredRun, waivers: &[Waiver], today: Date) -> Vec<Row> {
             let waiver =
                 fitting.map(|it| it.row(test, finding.count, today)).min_by_key(|it| it.status);
             if waiver.as_ref().is_none_or(|it| it.status != Status::Passed) {
-                rows.push(row(Status::Failed, result.describe(anomaly)));
+                let all = result.circumstances.get(&anomaly).filter(|it| it.len() > 1);
+                // A waiver for one fault goes by these.
+                let when =
+                    all.map(|it| text::some_of(it.iter().map(|it| format!("{} {it}", it.cases))));
+                let when = when.map(|it| format!(" The history has {it}.")).unwrap_or_default();
+                rows.push(row(Status::Failed, result.describe(anomaly) + &when));
             }
             rows.extend(waiver);
         }

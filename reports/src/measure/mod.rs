@@ -8,7 +8,7 @@ mod work;
 
 pub use faults::{Coverage, Faults};
 pub use service::{Latency, Measures, WorkMeasures};
-pub use window::{Circumstance, FaultWindow};
 pub(crate) use window::circumstances;
+pub use window::{Circumstance, FaultWindow};
 pub(crate) use work::{Load, Span, is_idle, is_measured, is_success, seconds};
 pub use work::{Recovery, Work};

@@ -35,19 +35,22 @@ pub(super) fn data(result: &RunResult, sources: &Sources) -> Result<Option<Strin
     let mut room = ACCESSES;
     for access in history.accesses() {
         if let Some(own) = accesses.get_mut(&access.operation).filter(|_| room > 0) {
-            let [key, value] = [access.record.key, access.record.value].map(|it| text::shortened(&it.to_string(), 80));
+            let [key, value] = [access.record.key, access.record.value]
+                .map(|it| text::shortened(&it.to_string(), 80));
             own.push((access.is_read, key, value, access.offset));
             room -= 1;
         }
     }
     let operation = |it: &Operation| {
-        let who = it.node.as_deref().map_or_else(|| format!("process {}", it.process), String::from);
+        let who =
+            it.node.as_deref().map_or_else(|| format!("process {}", it.process), String::from);
         let error = history.error_of(it.id).map(|it| text::shortened(&hide(&it), 300));
         let (start, end) = (seconds(it.invoked_ns), it.completed_ns.map(seconds));
         json!([start, end, who, *it.function, it.outcome, it.line, error, accesses[&it.id]])
     };
     let faults = result.fault_windows().iter();
-    let faults = faults.map(|it| (it.start_seconds, it.healed_seconds, &it.label, it.nodes.join(" ")));
+    let faults =
+        faults.map(|it| (it.start_seconds, it.healed_seconds, &it.label, it.nodes.join(" ")));
     let lines = logs.around(focus, [LOG_LINES_EACH_WAY; 2], |_| true);
     let run = json!({
         "operations": Vec::from_iter(shown.iter().map(operation)),

@@ -15,21 +15,32 @@ const NO_HOOK: &str = "(at any moment)";
 
 pub(crate) fn write_hunt(hunt: &Hunt) -> Result<()> {
     let path = hunt.dir.join(files::INDEX);
-    ensure!(!path.exists() || super::is_ours(&path), "{} is not Shakedown's, so it is left alone", path.display());
+    ensure!(
+        !path.exists() || super::is_ours(&path),
+        "{} is not Shakedown's, so it is left alone",
+        path.display()
+    );
     let (mut tries, mut misses, mut settings) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     let mut doubtful = Vec::new();
     for Entry { event, run, .. } in &hunt.entries {
         match event {
             HuntEvent::Start { settings: chosen } => {
                 for (name, option) in chosen {
-                    *settings.entry(name).or_insert_with(BTreeMap::new).entry(option).or_insert(0) += 1;
+                    *settings
+                        .entry(name)
+                        .or_insert_with(BTreeMap::new)
+                        .entry(option)
+                        .or_insert(0) += 1;
                 }
             }
             HuntEvent::Episode(episode) => {
                 for it in episode.moves.iter().take(episode.made).filter(|_| episode.commits > 0) {
-                    *tries.entry((it.hook.as_deref().unwrap_or(NO_HOOK), &it.action)).or_insert(0) += 1;
+                    *tries
+                        .entry((it.hook.as_deref().unwrap_or(NO_HOOK), &it.action))
+                        .or_insert(0) += 1;
                 }
-                if let Some(hook) = episode.moves.get(episode.made).and_then(|it| it.hook.as_ref()) {
+                if let Some(hook) = episode.moves.get(episode.made).and_then(|it| it.hook.as_ref())
+                {
                     *misses.entry(hook).or_insert(0) += 1;
                 }
             }
@@ -42,7 +53,8 @@ pub(crate) fn write_hunt(hunt: &Hunt) -> Result<()> {
     }
     let (hooks, actions) = (&hunt.quarry.hooks, &hunt.quarry.actions);
     let is_reached = |hook: &str| tries.keys().any(|it| it.0 == hook);
-    let rows = [NO_HOOK].into_iter().chain(hooks.iter().map(String::as_str)).filter(|it| is_reached(it));
+    let rows =
+        [NO_HOOK].into_iter().chain(hooks.iter().map(String::as_str)).filter(|it| is_reached(it));
     let rows = rows.map(|hook| {
         let cells = actions.iter().map(|action| tries.get(&(hook, action)).copied().unwrap_or(0));
         context! { hook, cells => Vec::from_iter(cells) }
@@ -63,7 +75,8 @@ pub(crate) fn write_hunt(hunt: &Hunt) -> Result<()> {
 /// Its status and findings, with links from a page in `base`. New findings come first.
 pub(super) fn describe_hunt(hunt: &Hunt, base: &Path) -> Value {
     let tally = hunt.tally(0);
-    let link = |path: &Path| path.exists().then(|| files::link(path.strip_prefix(base).unwrap_or(path)));
+    let link =
+        |path: &Path| path.exists().then(|| files::link(path.strip_prefix(base).unwrap_or(path)));
     let findings = hunt.findings.iter().sorted_by_key(|it| (it.is_known, &it.name)).map(|it| {
         let folder = hunt.folder_of(&it.name);
         let [suite, draft] = ["yaml", "md"].map(|it| link(&folder.with_added_extension(it)));

@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
-use minijinja::{Environment, UndefinedBehavior, Value, context};
+use minijinja::{Environment, HtmlEscape, UndefinedBehavior, Value, context};
 use sha2::{Digest, Sha256};
 
 use crate::{files, text};
@@ -36,6 +36,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     templates.add_filter("duration", text::duration);
     templates.add_filter("number", text::number);
     templates.add_filter("percent", text::percent);
+    templates.add_filter("ticks", ticks);
     templates.add_filter("moment", text::moment);
     templates.add_global("script", SCRIPT);
     // The page's policy lets this script run, and no other.
@@ -81,6 +82,14 @@ fn is_ours(page: &Path) -> bool {
     let mut head = Vec::new();
     File::open(page).and_then(|file| file.take(1024).read_to_end(&mut head)).is_ok()
         && String::from_utf8_lossy(&head).contains(r#"content="Shakedown""#)
+}
+
+/// Shows what stands between backticks as code.
+fn ticks(text: &str) -> Value {
+    let parts = text.split('`').map(HtmlEscape).enumerate();
+    let parts = parts
+        .map(|(at, it)| if at % 2 == 1 { format!("<code>{it}</code>") } else { it.to_string() });
+    Value::from_safe_string(parts.collect())
 }
 
 fn minute(time: Timestamp) -> String {

@@ -23,7 +23,8 @@ const WINDOWS: usize = 300;
 pub(crate) fn write_run(dir: &Path, result: &RunResult, sources: Option<&Sources>) -> Result<()> {
     let timeline = sources.map(|it| &it.timeline);
     let run_dir = sources.and_then(|it| it.run_dir);
-    let traffic = run_dir.map(|(dir, readers)| traffic::read(dir, readers.traffic)).transpose()?.flatten();
+    let traffic =
+        run_dir.map(|(dir, readers)| traffic::read(dir, readers.traffic)).transpose()?.flatten();
     let traffic = traffic.as_deref();
     if let Some(traffic) = traffic {
         let (faults, warnings) = (traffic.faults(), traffic.warnings());
@@ -130,7 +131,8 @@ fn describe_cause(cause: &Cause, result: &RunResult) -> Value {
 /// One input of an application, and what its instance logged before and after it went wrong.
 fn story(result: &RunResult, sources: Option<&Sources>) -> Option<Value> {
     let story = result.analysis.story.as_ref()?;
-    let is_own = |node: &str| story.instance.as_ref().map_or(node.starts_with("app"), |it| it == node);
+    let is_own =
+        |node: &str| story.instance.as_ref().map_or(node.starts_with("app"), |it| it == node);
     let log = sources.map(|it| it.logs.around(seconds(story.time_ns), [12, 6], is_own));
     let moments = story
         .moments

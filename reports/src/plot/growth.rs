@@ -27,7 +27,8 @@ pub(crate) fn growth(title: &str, points: &[(f64, usize)]) -> Option<String> {
             let label = format!("{} min", text::number(tick));
             canvas.text((across.pixel(tick), BOTTOM + 16), &label, Pen::centre(MUTED));
         }
-        let line = points.iter().map(|&(time, count)| (across.pixel(time / 60.0), up.pixel(count as f64)));
+        let line =
+            points.iter().map(|&(time, count)| (across.pixel(time / 60.0), up.pixel(count as f64)));
         canvas.line([(LEFT, BOTTOM)].into_iter().chain(line).dedup().collect_vec(), BLUE, 2);
     }))
 }

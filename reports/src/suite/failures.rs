@@ -126,5 +126,7 @@ fn failures(run: &StoredRun) -> Vec<Failure<'_>> {
     });
     let missing = result.missing_anomalies().filter(|_| result.status == Status::Failed);
     let missing = missing.map(|name| format!("{name} expected, but not found"));
-    violations.chain(missing.map(|what| Failure { title: what.clone(), what, example: None })).collect()
+    violations
+        .chain(missing.map(|what| Failure { title: what.clone(), what, example: None }))
+        .collect()
 }

@@ -40,6 +40,7 @@ fn visit(page: &Path) -> Visit {
     command.args([
         "--host-resolver-rules=MAP * ~NOTFOUND",
         "--enable-logging=stderr",
+        "--virtual-time-budget=20000",
         "--dump-dom",
     ]);
     if dir.path().metadata().unwrap().uid() == 0 {
@@ -80,13 +81,14 @@ fn browser() -> PathBuf {
 fn open(page: &Path) -> String {
     let Visit { dom, console, requests } = visit(page);
     assert_eq!((console, requests), (vec![], vec![]));
-    assert!(!dom.contains("<script") && !dom.contains("<img"));
+    let own_scripts = if dom.contains(r#"id="explorer""#) { 2 } else { 0 };
+    assert!(dom.matches("<script").count() == own_scripts && !dom.contains("<img"));
     let links: Vec<_> =
         dom.split(" href=\"").skip(1).map(|it| it.split('"').next().unwrap()).collect();
     assert!(links.len() > 3);
     let pictures = dom.split(" role=\"img\"").skip(1).map(|it| it.split_once('>').unwrap().0);
     let named = pictures.filter(|it| !between(it, "aria-label=\"", "\"").is_empty());
-    assert_eq!(named.count(), dom.matches("<svg").count());
+    assert_eq!(named.count(), dom.matches("<svg").count() + dom.matches("<canvas").count());
     for link in links.into_iter().filter(|&link| link != "data:,") {
         match link.strip_prefix('#') {
             Some(id) => assert_has(&dom, &format!(" id=\"{id}\"")),
@@ -96,18 +98,34 @@ fn open(page: &Path) -> String {
     dom
 }
 
-/// At a phone's width, how wide the page is, and how wide the narrowest quoted line.
-fn widths_on_a_phone(page: &Path) -> (u64, Option<u64>) {
+/// What a script gives for a page at a phone's width, once the page's own script has shown its part.
+/// It has the page as `page`. With `scripts` off, only it runs.
+fn ask_on_a_phone<T: serde::de::DeserializeOwned>(page: &Path, scripts: bool, script: &str) -> T {
     let dir = scratch();
-    let text = read(page).replace('&', "&amp;").replace('"', "&quot;");
-    let script = "const page = this.contentDocument;
-        const lines = [...page.querySelectorAll('details[open] .lines td:last-child')];
-        const widths = [page.documentElement.scrollWidth, Math.min(...lines.map(it => it.offsetWidth))];
-        document.title = JSON.stringify(widths); this.remove()";
-    let phone = dir.path().join("phone.html");
-    put(&phone, &format!(r#"<iframe width="375" onload="{script}" srcdoc="{text}"></iframe>"#));
-    let dom = visit(&phone).dom;
-    serde_json::from_str(between(&dom, "<title>", "</title>")).unwrap()
+    let quoted = |text: &str| text.replace('&', "&amp;").replace('"', "&quot;");
+    let script = quoted(&format!(
+        "const page = this.contentDocument;
+        const ask = () => {{
+            if ({scripts} && page.querySelector('#explorer[hidden]')) return setTimeout(ask, 1);
+            document.title = JSON.stringify((() => {{ {script} }})());
+            this.remove();
+        }};
+        ask()"
+    ));
+    let sandbox = if scripts { "" } else { r#"sandbox="allow-same-origin""# };
+    let (phone, text) = (dir.path().join("phone.html"), quoted(&read(page)));
+    put(
+        &phone,
+        &format!(r#"<iframe width="375" {sandbox} onload="{script}" srcdoc="{text}"></iframe>"#),
+    );
+    serde_json::from_str(between(&visit(&phone).dom, "<title>", "</title>")).unwrap()
+}
+
+/// How wide the page is, and how wide the narrowest quoted line.
+fn widths_on_a_phone(page: &Path) -> (u64, Option<u64>) {
+    let script = "const lines = [...page.querySelectorAll('details[open] .lines td:last-child, #lines td:last-child')];
+        return [page.documentElement.scrollWidth, Math.min(...lines.map(it => it.offsetWidth))]";
+    ask_on_a_phone(page, true, script)
 }
 
 fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
@@ -169,10 +187,50 @@ fn a_failing_report_explains_itself_and_shows_markup_as_text() {
 
     let dom = open(&dir.path().join("report.html"));
     assert_has(&dom, &format!("✕ Failed</span> {AS_TEXT}"));
-    assert_has(&dom, "during <strong>kill leader</strong> of n1");
+    assert_has(&dom, "The fault was <code>kill leader</code> on n1 at 4.00 s");
     assert_has(&dom, &format!("WARN {AS_TEXT}"));
     assert_has(&dom, &format!("{AS_TEXT}\n</text>"));
     assert_plots(&dom, &["anomalies", "latency", "throughput", "first-read", "lost-write-1"]);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_reader_can_zoom_and_go_from_a_point_or_a_value_to_the_logs_and_needs_no_script_for_the_verdict()
+ {
+    let dir = scratch();
+    for (node, millis) in [("n1", 4100), ("n2", 4050), ("n3", 9000)] {
+        let stamp = Timestamp::from_millisecond(EPOCH_MS as i64 + millis).unwrap();
+        put(dir.path().join(format!("logs/{node}.log")), &format!("{stamp} INFO said by {node}\n"));
+    }
+    finish(dir.path(), &LOSSY.history(), info());
+    let page = dir.path().join("report.html");
+    let script = "const get = id => page.getElementById(id), chart = get('chart');
+        const point = (type, x, y) => {
+            const { left, top } = chart.getBoundingClientRect();
+            chart.dispatchEvent(new PointerEvent(type, { clientX: left + x, clientY: top + y }));
+        };
+        const seen = [get('range').textContent];
+        point('pointerdown', 130, 100); point('pointerup', 190, 100);
+        seen.push(get('range').textContent);
+        point('pointerdown', 200, 26); point('pointerup', 200, 26);
+        seen.push(get('operations').textContent);
+        get('value').value = '7'; get('value').dispatchEvent(new Event('input'));
+        return [...seen, get('operations').textContent, get('lines').textContent]";
+    let [whole, zoomed, clicked, found, logs]: [String; 5] = ask_on_a_phone(&page, true, script);
+    let count = |range: &str| range.split(' ').next().unwrap().parse::<u32>().unwrap();
+    assert!((1..count(&whole) / 3).contains(&count(&zoomed)), "{whole} {zoomed}");
+    assert_has(&clicked, "(line ");
+    for part in ["sent 7 of key 0 at offset 7", "read 7 of key 0 at offset 7"] {
+        assert_has(&found, part);
+    }
+    assert_eq!(logs, "4.050 sn2INFO said by n24.100 sn1INFO said by n19.000 sn3INFO said by n3");
+
+    let script = "return [page.querySelector('.cause').innerText, page.querySelector('#plots svg').clientHeight, page.getElementById('explorer').offsetHeight]";
+    let (cause, plot, explorer): (String, u32, u32) = ask_on_a_phone(&page, false, script);
+    assert!(
+        cause.contains("kill leader") && plot > 100 && explorer == 0,
+        "{cause} {plot} {explorer}"
+    );
 }
 
 #[test]
@@ -213,7 +271,12 @@ fn an_anomaly_that_a_wire_fault_caused_opens_with_its_diagram() {
     }
     let dir = scratch();
     put(dir.path().join("history.jsonl"), &LOSSY.history());
-    finish_run(dir.path(), info(), Readers { traffic: |_, _| Ok(Some(Box::new(OneArrow))), ..NO_SYSTEM }).unwrap();
+    finish_run(
+        dir.path(),
+        info(),
+        Readers { traffic: |_, _| Ok(Some(Box::new(OneArrow))), ..NO_SYSTEM },
+    )
+    .unwrap();
     assert_plots(&open(&dir.path().join("report.html")), &["lost-write-1-wire", "wire"]);
 }
 
@@ -229,7 +292,7 @@ fn the_site_and_a_suite_open_with_every_link() {
     let site = open(&rebuild(&[dir.path().into()], NO_SYSTEM).unwrap()[0]);
     assert_has(&site, "b@&lt;script&gt;\"x\" #1?%é");
     assert_eq!(site.matches("<svg").count(), 6);
-    assert_has(&open(&dir.path().join("night 2/index.html")), "lost-write during kill leader");
+    assert_has(&open(&dir.path().join("night 2/index.html")), "lost-write from kill leader");
 }
 
 #[test]

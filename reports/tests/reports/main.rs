@@ -2,6 +2,7 @@
 
 mod answers;
 mod browser;
+mod causes;
 mod gate;
 mod measures;
 mod retention;

@@ -146,7 +146,7 @@ fn the_summary_opens_with_what_was_lost_and_under_which_fault() {
     let summary = result.summary();
     let opening = format!(
         "FAILED kill: invalid for exactly-once (transactions on kafka 4.4.0, seed 7)\n  \
-         {lost} cases of lost-write during kill leader:"
+         {lost} cases of lost-write from kill leader:"
     );
     assert!(summary.starts_with(&opening), "{summary}");
     assert_has(&summary, "kill leader: 1 of 1 took effect");
@@ -202,10 +202,7 @@ fn rebuilding_gives_the_same_page_and_leaves_the_result_alone() {
     let files = || ["result.json", "report.html"].map(|name| read(dir.path().join(name)));
     let before = files();
     fs::remove_file(dir.path().join("report.html")).unwrap();
-    assert_eq!(
-        rebuild(&[dir.path().into()], NO_SYSTEM).unwrap(),
-        [dir.path().join("report.html")]
-    );
+    assert_eq!(rebuild(&[dir.path().into()], NO_SYSTEM).unwrap(), [dir.path().join("report.html")]);
     assert!(files() == before);
 
     put(dir.path().join("history.jsonl"), &CLEAN.history());

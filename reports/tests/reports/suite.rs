@@ -36,10 +36,10 @@ fn failures_are_grouped_by_anomaly_and_fault_and_marked_new_or_recurring() {
         Shard::new(dir.path().join("2"), 2).run("a", LOSSY).run("a", LOSSY).run("b", paused).end();
     let summary = suite_summary(&shard.dir, &shard.record);
     let expected = "FAILED nightly: 3 failed
-  lost-write during pause (new): b #1
-  lost-write during kill leader (recurring since 2024-01-01): a #1 and a #2\n";
+  lost-write from pause (new): b #1
+  lost-write from kill leader (recurring since 2024-01-01): a #1 and a #2\n";
     assert!(summary.starts_with(expected), "{summary}");
-    assert_has(&read(shard.dir.join("summary.md")), "| lost-write during pause | new | b #1 |");
+    assert_has(&read(shard.dir.join("summary.md")), "| lost-write from pause | new | b #1 |");
 }
 
 #[test]

@@ -10,10 +10,6 @@ lines:
     from: "Restored "
     says: restarted with a stream that ends before the record
     explains: [lost-write, inconsistent-offsets]
-  - name: damaged-block
-    pattern: "Filestore*checksum"
-    says: found a damaged block in its store
-    explains: *all
   - name: elected
     pattern: new stream leader for
     about: key

@@ -169,7 +169,10 @@ fn configure(setup: &Setup) -> Result<System, SpecError> {
         // Two rounds of elections. Now and then a server starts mute, and only a restart cures it.
         forms_within: Some(Duration::from_secs(20)),
         refusals,
-        clues: read_clues(include_str!("clues.yaml"), workload.layout().keys().into_iter().map(|it| (it, store.stream(it)))),
+        clues: read_clues(
+            include_str!("clues.yaml"),
+            workload.layout().keys().into_iter().map(|it| (it, store.stream(it))),
+        ),
         ..System::default()
     })
 }

@@ -46,7 +46,7 @@ fn a_failure_stands_though_a_rerun_passed() {
     let dir = scratch();
     Shard::new(dir.path().join("first"), 1).run("a", LOSSY).retry("a", CLEAN).end();
     Shard::new(dir.path().join("second"), 2).run("a", CLEAN).end();
-    assert_gate(judge(dir.path()), Status::Failed, "lost-write during kill leader");
+    assert_gate(judge(dir.path()), Status::Failed, "lost-write from kill leader");
 }
 
 #[test]

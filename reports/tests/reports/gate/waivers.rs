@@ -69,7 +69,7 @@ fn a_waiver_for_one_fault_does_not_cover_a_case_outside_it() {
     let mut script = LOSSY.script();
     script.lose(5, (1000, 1010));
     finish(&shard.dir.join("a/1"), &script.finish(12_000), RunInfo { test: "a".into(), ..info() });
-    assert_gate(judge(dir.path()), Status::Failed, "mainly during kill leader");
+    assert_gate(judge(dir.path()), Status::Failed, "1 with no fault active");
 }
 
 #[test]

@@ -52,7 +52,8 @@ pub(crate) fn finish(dir: &Path, history: &str, info: RunInfo) -> RunResult {
     finish_run(dir, info, NO_SYSTEM).unwrap()
 }
 
-pub(crate) const NO_SYSTEM: Readers = Readers { traffic: |_, _| Ok(None), clues: |_| Default::default() };
+pub(crate) const NO_SYSTEM: Readers =
+    Readers { traffic: |_, _| Ok(None), clues: |_| Default::default() };
 
 /// One shard of a suite, which grows by a run at a time.
 pub(crate) struct Shard {

@@ -9,7 +9,7 @@ lines:
     pattern: Truncating to offset
     about: key
     from: "Truncating to offset "
-    says: cut its log back to before the record, to follow another leader
+    says: truncated the log to before the record, to follow another leader
     explains: *loss
   - name: short-log
     pattern: Completed load of Log
@@ -20,17 +20,18 @@ lines:
   - name: skipped-marker
     pattern: likely deleted already
     about: key
-    says: as coordinator, skipped a transaction's marker for this partition, which had no leader
+    says: skipped a transaction's marker for this partition, which had no leader
     explains: &outcome [aborted-read, lost-write, torn-transaction, stalled]
   - name: loaded-decision
     pattern: Sending txn markers * after loading partition
     about: transaction
-    says: as a new coordinator, sent markers for a decision that it found in its log
-    explains: *outcome
+    says: became coordinator, and sent markers for a decision that was in the log
+    explains: &decision [aborted-read, lost-write, torn-transaction]
   - name: truncated-decision
     pattern: Truncating partition __transaction_state* due to leader epoch
-    says: dropped decisions from its log of transactions, which the next coordinator never had
-    explains: *outcome
+    after: loaded-decision
+    says: then truncated the log of transactions, so the next coordinator may never have had that decision
+    explains: *decision
   - name: timed-out
     pattern: Completed rollback of ongoing transaction
     about: transaction
@@ -43,24 +44,20 @@ lines:
     explains: *outcome
   - name: cancelled-markers
     pattern: Transaction coordinator epoch for * has changed * cancel sending transaction markers
-    says: gave a transaction's markers up, since it had been elected anew since it sent them
+    says: gave a transaction's markers up, since the reply came after a new election
     explains: [stalled]
   - name: refused-version
     pattern: with version * which is not enabled
-    says: refused a request in a version that it does not speak
+    says: refused a request as being of an unknown version
     explains: [stalled]
   - name: failed-load
     pattern: Failed to load metadata from
-    says: as coordinator, could not load its groups
+    says: became coordinator, and could not load the groups
     explains: [stalled]
   - name: spent-marker
     pattern: "shakedown hook: held * at marker-spent"
     says: compacted a transaction away, up to its marker
     explains: [aborted-read, lost-write, torn-transaction, replica-divergence, resurrection]
-  - name: epoch-bump
-    pattern: "timed out*bump*epoch"
-    says: took a new producer epoch after a time-out, under which it resent what was unacknowledged
-    explains: [duplicate]
 
 settings:
   - name: acks=1

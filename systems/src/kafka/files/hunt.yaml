@@ -6,6 +6,14 @@ settings:
       wide: { workload: { kind: transactions, partitions: 3, steps: 12 } }
       copy: { workload: { kind: copy, partitions: 3 } }
       log: { workload: { kind: log, partitions: 3 } }
+  # These leave more of the time, and of the processors, to faults.
+  pace:
+    options:
+      brisk:
+        system: { config: { broker.session.timeout.ms: 2000, replica.lag.time.max.ms: 2000 } }
+  rate:
+    options:
+      low: { workload: { rate: 10 } }
   aborts:
     options:
       few: { workload: { aborts: 0.05 } }

@@ -1,0 +1,100 @@
+//! Hunts in the fake broker.
+
+use std::path::Path;
+use std::time::Duration;
+
+use shakedown_nemesis::Registry;
+use shakedown_reports::hunt::{Hunt, HuntEvent};
+
+use super::*;
+use crate::hunt::{Ground, Options, hunt};
+use crate::series::Shard;
+use crate::suite::READERS;
+
+/// The engine in memory has only the faults of processes.
+const ACTIONS: &str = "actions:
+  kill: { step: { kind: kill, target: here } }
+  kill another: { step: { kind: kill, target: another } }
+  pause: { step: { kind: pause, target: here } }
+  pause another: { step: { kind: pause, target: another } }
+  stop: { step: { kind: stop, target: here } }
+  stop another: { step: { kind: stop, target: another } }";
+const SUITE: &str = "tests: [{ name: t, system: { kind: nats, nodes: 7 }, workload: { kind: log, clients: 1, partitions: 1, rate: 1 } }]";
+
+async fn hunt_in(dir: &Path, flaws: Flaws, minutes: u64, shard: Shard, is_guided: bool) -> Hunt {
+    let (test, faults) = (&Suite::from_text(SUITE).tests[0], &Registry::builtin());
+    let ground = Ground::with(test, faults, [ACTIONS, "{}"]).unwrap();
+    let mut kept = Hunt::open(dir, ground.quarry(test)).unwrap();
+    let options = Options {
+        length: Duration::from_mins(minutes),
+        seed: 1,
+        shard,
+        is_guided,
+        command: String::new(),
+    };
+    hunt(&mut kept, &ground, &runner(vec![flaws]), faults, &options).await.unwrap();
+    Hunt::load(dir).unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_bug_that_needs_three_steps_is_found_once_and_saved_as_a_suite_that_bites() {
+    let (dir, flaws) = (tempfile::tempdir().unwrap(), with(Bug::NeedsThreeSteps));
+    let found = hunt_in(dir.path(), flaws.clone(), 30, Shard::WHOLE, true).await;
+    let [finding] = &found.findings[..] else { panic!("{:?}", found.findings) };
+    assert!(!finding.is_known && finding.bites.is_some_and(|(hits, runs)| hits == runs));
+    assert_eq!(found.tally(0).status(|_| true), Status::Failed);
+
+    let folder = found.folder_of(&finding.name);
+    let suite =
+        Suite::load(&folder.with_added_extension("yaml"), &[], &Registry::builtin()).unwrap();
+    let steps = suite.tests[0].plan(0).unwrap().fault_steps();
+    assert_eq!(Vec::from_iter(steps.iter().map(|it| &it.kind)), ["pause", "kill", "stop"]);
+    assert_says(&run_loaded(&suite, vec![flaws], 0).await.results[0], Status::Failed, "lost-write");
+    let draft = std::fs::read_to_string(folder.with_added_extension("md")).unwrap();
+    assert!(draft.contains("nats 2.") && draft.contains("a lease is handed on"), "{draft}");
+    assert_eq!(RunResult::load(&folder).unwrap().status, Status::Failed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_correct_broker_passes_and_a_later_hunt_goes_on_from_a_journal_that_was_cut_short() {
+    let dir = tempfile::tempdir().unwrap();
+    let first = hunt_in(dir.path(), Flaws::default(), 3, Shard::WHOLE, true).await;
+    assert_eq!(first.tally(0).status(|_| true), Status::Passed, "{}", first.tally(0));
+    assert!(first.tally(0).state_count() > 0);
+    let journal =
+        std::fs::read_dir(dir.path().join("journals")).unwrap().next().unwrap().unwrap().path();
+    let text = std::fs::read_to_string(&journal).unwrap();
+    std::fs::write(&journal, &text[..text.len() - 9]).unwrap();
+
+    let second = hunt_in(dir.path(), Flaws::default(), 1, Shard::WHOLE, true).await;
+    let states = second.entries.iter().flat_map(|it| match &it.event {
+        HuntEvent::Episode(episode) => &episode.states[..],
+        _ => &[],
+    });
+    assert_eq!(states.count() as u64, second.tally(0).state_count(), "no state is new twice");
+    assert!(second.tally(0).episodes > first.tally(0).episodes);
+}
+
+#[tokio::test(start_paused = true)]
+async fn shards_are_merged_by_copying_and_their_findings_reach_the_site() {
+    let (site, other) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let dir = site.path().join("hunt");
+    let one = hunt_in(&dir, Flaws::default(), 1, Shard { number: 1, of: 2 }, true).await;
+    let two =
+        hunt_in(other.path(), with(Bug::LosesWrite), 2, Shard { number: 2, of: 2 }, false).await;
+    let copy =
+        std::process::Command::new("cp").arg("-r").arg(other.path().join(".")).arg(&dir).status();
+    assert!(copy.unwrap().success());
+    let page = shakedown_reports::rebuild(&[site.path().into()], READERS).unwrap().remove(0);
+    let faults = |it: &Hunt| it.tally(0).faults;
+    assert_eq!(faults(&Hunt::load(&dir).unwrap()), faults(&one) + faults(&two));
+    let link = format!("hunt&#x2f;findings&#x2f;{}&#x2f;report.html", two.findings[0].name);
+    assert!(std::fs::read_to_string(page).unwrap().contains(&link));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hunt_whose_clusters_never_start_ends_early_and_earns_no_pass() {
+    let dir = tempfile::tempdir().unwrap();
+    let tally = hunt_in(dir.path(), with(Bug::NeverStarts), 600, Shard::WHOLE, true).await.tally(0);
+    assert_eq!((tally.clusters, tally.status(|_| true)), (3, Status::Error));
+}
