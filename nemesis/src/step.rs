@@ -142,6 +142,12 @@ impl Step {
                 if let Some(from) = &it.aim.from {
                     step["from"] = json!(from);
                 }
+                if let Some(except) = &it.aim.except {
+                    let names = except.parts().into_iter().map(ToString::to_string);
+                    let kept = Vec::from_iter(names.filter(|it| !gone.contains(&it)));
+                    step["except"] = if kept.is_empty() { Value::Null } else { json!(kept) };
+                    step.as_object_mut().into_iter().for_each(|it| it.retain(|_, it| !it.is_null()));
+                }
             }
             Action::Heal(_, names) => {
                 step["heal"] = names.iter().filter(|it| !gone.contains(it)).cloned().collect();
