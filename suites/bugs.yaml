@@ -13,7 +13,7 @@ tests:
   - name: kafka-20734
     bug:
       about: a coordinator skips the marker of a partition that has no leader
-      shows: [aborted-read, lost-write, stalled, torn-transaction]
+      shows: [aborted-read, lost-write, stalled, torn-transaction, duplicate-processing, lost-processing]
       since: 4.3.0
       signature: [likely deleted already]
     system:
@@ -37,7 +37,7 @@ tests:
   - name: kafka-21349
     bug:
       about: a coordinator that restarts acts on a decision that was never replicated
-      shows: [torn-transaction, lost-write, aborted-read]
+      shows: [torn-transaction, lost-write, aborted-read, duplicate-processing, lost-processing]
       signature:
         - Sending txn markers * after loading partition
         - Truncating partition __transaction_state* due to leader epoch

@@ -54,8 +54,10 @@ jobs:
         run: |
           chmod +x build/shakedown
           docker load --input build/images.tar.gz
-          # Runs that gave no answer are on the hunt's page. They are no finding.
-          build/shakedown hunt --for 2h --allow-known --out hunt >>"$GITHUB_STEP_SUMMARY" || [[ $? == [34] ]]
+          # A few runs that gave no answer fail nothing. They are on the hunt's page.
+          build/shakedown hunt --for 2h --allow-known --out hunt --json >tonight.json || [[ $? == [134] ]]
+          jq --raw-output '"## Hunt: \(.tally.faults) faults", (.findings[] | "- `\(.name)`")' tonight.json >>"$GITHUB_STEP_SUMMARY"
+          jq --exit-status --slurp '.[0] | .tally.faults >= 100 and all(.findings[]; .is_known)' tonight.json
       - name: Pack the hunt
         if: always()
         run: tar --create --gzip --file hunt.tar.gz hunt

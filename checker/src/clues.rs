@@ -15,6 +15,8 @@ use crate::Anomaly;
 pub struct Clues {
     pub lines: Vec<LineClue>,
     pub settings: Vec<SettingClue>,
+    /// The offset of a key's first record.
+    pub first_offset: i64,
     /// What the logs call each key.
     #[serde(skip)]
     pub keys: BTreeMap<String, String>,
@@ -33,7 +35,7 @@ pub struct LineClue {
     pub pattern: String,
     /// What the line must name.
     pub about: Option<Topic>,
-    /// The text before the first offset that it affects. The record must be at that one or later.
+    /// The text before the number of offsets that it leaves. The record must be past those.
     pub from: Option<String>,
     /// The clue that the same node must have logged before.
     pub after: Option<String>,

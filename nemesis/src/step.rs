@@ -146,14 +146,18 @@ impl Step {
                     let names = except.parts().into_iter().map(ToString::to_string);
                     let kept = Vec::from_iter(names.filter(|it| !gone.contains(&it)));
                     step["except"] = if kept.is_empty() { Value::Null } else { json!(kept) };
-                    step.as_object_mut().into_iter().for_each(|it| it.retain(|_, it| !it.is_null()));
+                    step.as_object_mut()
+                        .into_iter()
+                        .for_each(|it| it.retain(|_, it| !it.is_null()));
                 }
             }
-            Action::Heal(_, names) => {
+            Action::Heal(_, names) if names.iter().any(|it| !gone.contains(&it)) => {
                 step["heal"] = names.iter().filter(|it| !gone.contains(it)).cloned().collect();
             }
             Action::Wait(Wait { condition: Condition::Effect(id), .. }) if ids.contains(id) => {}
-            Action::Inject(_) | Action::Wait(Wait { condition: Condition::Effect(_), .. }) => {
+            Action::Inject(_)
+            | Action::Heal(..)
+            | Action::Wait(Wait { condition: Condition::Effect(_), .. }) => {
                 step = match self.when {
                     When::At(time) => json!({ "at": format_time(time), "wait": "0s" }),
                     When::After(time) => json!({ "wait": format_time(time) }),

@@ -55,6 +55,8 @@ pub enum HuntEvent {
     End {
         status: Status,
         finding: Option<String>,
+        /// Which of its episodes gave the finding, from 0.
+        episode: Option<usize>,
     },
     /// The time since was spent on replaying and shrinking a finding.
     Confirmed,
@@ -66,9 +68,11 @@ pub struct Episode {
     pub moves: Vec<Move>,
     /// How many of them were made. The hook of the next was not reached.
     pub made: usize,
-    /// The faults with proof of effect.
+    /// The actions among those that had no effect.
+    pub missed: Vec<String>,
+    /// The faults with proof of effect, but for holds.
     pub faults: u64,
-    /// The values that were committed.
+    /// The values that were committed, up to the end of its recovery.
     pub commits: u64,
     /// The states that the hunt had not seen before.
     pub states: Vec<String>,

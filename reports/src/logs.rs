@@ -84,6 +84,7 @@ impl Logs {
     }
 
     /// Of each of some nodes, so many lines before a moment and so many after it, in order of time.
+    /// A line says where a log goes on.
     pub(crate) fn around(
         &self,
         moment: f64,
@@ -94,11 +95,20 @@ impl Logs {
         self.for_each(moment, |RawLine { node, seconds, text }| {
             if wanted(node) {
                 let [earlier, later] = nodes.entry(node.into()).or_default();
+                let rest =
+                    || (seconds, format!("(the lines beyond this are only in logs/{node}.log)"));
                 if seconds <= moment {
                     earlier.push_back((seconds, text.into()));
-                    earlier.drain(..earlier.len().saturating_sub(before));
-                } else if later.len() < after {
-                    later.push_back((seconds, text.into()));
+                    if earlier.len() > before + 1 {
+                        earlier.pop_front();
+                        earlier[0].1 = rest().1;
+                    }
+                } else if later.len() <= after {
+                    later.push_back(if later.len() < after {
+                        (seconds, text.into())
+                    } else {
+                        rest()
+                    });
                 }
             }
         });

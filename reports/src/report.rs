@@ -38,7 +38,7 @@ impl CheckError {
 pub struct Readers {
     pub traffic: ReadTraffic,
     /// Gives the clues of the test in a run folder.
-    pub clues: fn(run_dir: &Path) -> Clues,
+    pub clues: fn(run_dir: &Path) -> Result<Clues>,
 }
 
 /// Checks a run's history, and writes its `result.json`, then its page and plots.

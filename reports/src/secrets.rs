@@ -18,7 +18,13 @@ pub(crate) fn hide_in_run(info: &RunInfo) -> Result<RunInfo> {
 pub(crate) fn hide_in_quotations(analysis: &mut Analysis, faults: Option<&mut Faults>) {
     let examples = analysis.anomalies.values_mut().flat_map(|finding| &mut finding.examples);
     let examples = examples.flat_map(|example| {
-        example.events.iter_mut().map(|event| &mut event.text).chain([&mut example.sentence])
+        let record = example.record.iter_mut().flat_map(|(key, value)| [key, value]);
+        example
+            .events
+            .iter_mut()
+            .map(|event| &mut event.text)
+            .chain([&mut example.sentence])
+            .chain(record)
     });
     let windows = faults.into_iter().flat_map(|faults| &mut faults.windows);
     let windows = windows.flat_map(|window| window.detail.iter_mut().chain(&mut window.error));

@@ -1,5 +1,7 @@
 //! The faults of a history from elsewhere, guessed from the names of its nemesis's events.
 
+use std::collections::BTreeMap;
+
 use crate::event::{FaultEvent, FaultStage};
 use crate::history::{Datum, History};
 
@@ -9,7 +11,7 @@ const HEALED_BY: [(&str, &str); 4] =
 
 pub(super) fn convert(history: &History) -> Vec<(u64, FaultEvent)> {
     let mut stages = Vec::new();
-    let mut open: Vec<FaultEvent> = Vec::new();
+    let mut open = BTreeMap::<String, Vec<FaultEvent>>::new();
     let events = &history.run.foreign_faults;
     // Beside `kill`, a bare `start` is the restart of nodes, even if none is down.
     let start_heals = events.iter().any(|(_, function, _)| function == "kill");
@@ -20,7 +22,8 @@ pub(super) fn convert(history: &History) -> Vec<(u64, FaultEvent)> {
         rest = &later[usize::from(done.is_some())..];
         let (done_at, value) = done.map_or((at, asked), |(at, _, value)| (at, value));
 
-        let ended: Vec<_> = open.extract_if(.., |fault| heals(function, &fault.kind)).collect();
+        let ended: Vec<_> =
+            open.extract_if(.., |kind, _| heals(function, kind)).flat_map(|it| it.1).collect();
         let is_healing = !ended.is_empty()
             || matches!(
                 function.split('-').next(),
@@ -46,7 +49,7 @@ pub(super) fn convert(history: &History) -> Vec<(u64, FaultEvent)> {
             stages.push((history.time(*at), fault.clone()));
             let effect = FaultEvent { stage: FaultStage::Effect, ..fault.clone() };
             stages.push((history.time(*done_at), effect));
-            open.push(fault);
+            open.entry(fault.kind.clone()).or_default().push(fault);
         }
     }
     stages

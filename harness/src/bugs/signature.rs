@@ -7,6 +7,7 @@ use shakedown_checker::clues::has_parts;
 use shakedown_nemesis::NodeName;
 use shakedown_reports::Sighting;
 use shakedown_secrets::hide;
+use shakedown_systems::hooks::HELD;
 
 use super::{KNOWN, Known};
 use crate::run::quote;
@@ -27,6 +28,14 @@ impl TryFrom<Vec<String>> for Signature {
             false => Ok(Self(lines)),
         }
     }
+}
+
+/// Whether a line is the last of a known bug's signature. One that needs a hold says nothing where
+/// holds come at random.
+pub(crate) fn ends_signature(bug: &str, line: &str) -> bool {
+    let signatures = KNOWN.iter().filter(|it| it.name() == bug).map(|it| &it.bug.signature.0);
+    let mut own = signatures.filter(|lines| !lines.iter().any(|it| it.starts_with(HELD)));
+    own.any(|lines| lines.last().is_some_and(|last| has_parts(line, last)))
 }
 
 /// Looks for a test's own bug and the known ones, as far as its releases may have them.

@@ -1,4 +1,4 @@
-//! From a run that failed to a finding: named by its cause, replayed, shrunk, and saved as a suite.
+//! From a run that failed to a finding that is replayed, shrunk, and saved as a suite.
 
 use std::fs;
 use std::path::Path;
@@ -7,12 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use minijinja::context;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use shakedown_nemesis::Registry;
 use shakedown_reports::hunt::{Hunt, HuntFinding};
-use shakedown_reports::{FORMAT, RunInfo, RunResult, Status, TEST_FILE, rebuild};
+use shakedown_reports::{RunInfo, RunResult, TEST_FILE, rebuild};
 use tokio::time::Instant;
 
+use super::naming;
 use crate::reproduce::{Limits, OriginalRun, shrink};
 use crate::run::Runner;
 use crate::suite::{self, READERS, Suite, Test};
@@ -20,36 +20,25 @@ use crate::suite::{self, READERS, Suite, Test};
 /// How often a suite is run before it is taken not to bite.
 const REPLAYS: u32 = 3;
 
-/// Runs with one cause get one name: a known bug's, or else one made of the anomaly and the kinds of
-/// log line that decided it.
-pub(super) fn of(result: &RunResult) -> Option<HuntFinding> {
-    let cause = result.causes.first().filter(|_| result.status == Status::Failed)?;
-    let (anomaly, known) = (cause.anomalies[0], result.known_bugs().next());
-    let clues = std::collections::BTreeSet::from_iter(cause.clues.iter().map(String::as_str));
-    let hash = format!("{:x}", Sha256::digest(Vec::from_iter(clues).join(" ")));
-    Some(HuntFinding {
-        format: FORMAT,
-        name: known.map_or(format!("{anomaly}-{hash:.6}"), |it| it.bug.clone()),
-        is_known: known.is_some(),
-        anomaly,
-        summary: cause.summary.clone(),
-        bites: None,
-    })
-}
-
-/// Keeps the first run that showed a finding, with a suite of `keys`. Nothing has been replayed yet.
-pub(super) fn keep(hunt: &mut Hunt, finding: HuntFinding, run: &Path, keys: Value) -> Result<()> {
+/// Keeps the first run that showed a finding, with a suite of `keys` or else of its whole test.
+pub(super) fn keep(
+    hunt: &mut Hunt,
+    finding: HuntFinding,
+    run: &Path,
+    keys: Option<Value>,
+) -> Result<()> {
     let folder = hunt.folder_of(&finding.name);
+    let keys = match keys {
+        Some(keys) => keys,
+        None => serde_yaml::from_str(&fs::read_to_string(run.join(TEST_FILE))?)?,
+    };
     write_suite(hunt, &finding, keys)?;
-    // A hunt that was killed here has left a run that no finding counts on.
-    let _ = fs::remove_dir_all(&folder);
-    fs::rename(run, &folder)
-        .with_context(|| format!("cannot move a run to {}", folder.display()))?;
-    rebuild(&[folder], READERS)?;
+    move_run(run, &folder)?;
+
     hunt.save(finding)
 }
 
-/// Replays a finding's last episode, or else its whole run, and shrinks the one that bites.
+/// Replays a finding's episode, or else its whole run, and shrinks the one that bites.
 pub(super) async fn confirm(
     hunt: &mut Hunt,
     mut finding: HuntFinding,
@@ -79,14 +68,14 @@ pub(super) async fn confirm(
             ..RunInfo::default()
         };
         let result = runner.run(test, &run, origin).await?;
-        bitten = result.analysis.forbidden().any(|it| it.0 == finding.anomaly).then_some(run);
+        bitten = shows(&result, &finding).then_some(run);
         runs += 1;
     }
     if runner.interrupt.is_cancelled() {
         return Ok(());
     }
     finding.bites = Some((u32::from(bitten.is_some()), runs.min(REPLAYS)));
-    if let Some(run) = bitten {
+    if let Some(run) = bitten.clone() {
         if runs > REPLAYS {
             (best, finding.bites) = (whole, Some((1, 1)));
         }
@@ -103,15 +92,36 @@ pub(super) async fn confirm(
             Limits { budget, tries },
         )
         .await?;
-        if let Some(suite) = &shrunk.suite {
+        // Fewer faults may give the same anomaly through another bug.
+        if let (Some(suite), Some(run)) = (&shrunk.suite, shrunk.run)
+            && shows(&RunResult::load(&run)?, &finding)
+        {
             (best, finding.bites) = (load(suite)?, Some((shrunk.score.hits, shrunk.score.runs)));
+            bitten = Some(run);
         }
+    }
+    let mut evidence = folder.clone();
+    if let Some(run) = bitten {
+        evidence.add_extension("replayed");
+        move_run(&run, &evidence)?;
     }
     write_suite(hunt, &finding, best.resolved(best.seed.unwrap_or_default()))?;
     if !finding.is_known {
-        hunt.write(&finding.name, "md", &draft(&finding, &best, &RunResult::load(&folder)?)?)?;
+        hunt.write(&finding.name, "md", &draft(&finding, &best, &evidence)?)?;
     }
     hunt.save(finding)
+}
+
+fn shows(result: &RunResult, finding: &HuntFinding) -> bool {
+    naming::of(result).is_some_and(|it| it.0.is_known == finding.is_known)
+        && result.analysis.forbidden().any(|it| it.0 == finding.anomaly)
+}
+
+fn move_run(run: &Path, to: &Path) -> Result<()> {
+    // A hunt that was killed here has left a run that no finding counts on.
+    let _ = fs::remove_dir_all(to);
+    fs::rename(run, to).with_context(|| format!("cannot move a run to {}", to.display()))?;
+    rebuild(&[to.into()], READERS).map(drop)
 }
 
 fn write_suite(
@@ -128,17 +138,19 @@ fn write_suite(
 }
 
 /// A report for the system's maintainers, in Markdown.
-fn draft(finding: &HuntFinding, test: &Test, result: &RunResult) -> Result<String> {
+fn draft(finding: &HuntFinding, test: &Test, run: &Path) -> Result<String> {
+    let result = RunResult::load(run)?;
     let keys = test.resolved(test.seed.unwrap_or_default());
     let mut templates = minijinja::Environment::new();
     templates.set_trim_blocks(true);
     templates.add_filter("one_line", |text: &str| text.replace(char::is_control, " "));
     let values = context! {
         finding,
+        folder => run.file_name().map(|it| it.to_string_lossy()),
         meaning => finding.anomaly.meaning(),
         guarantee => test.guarantee.to_string(),
         run => result.run,
-        cause => result.causes.first(),
+        cause => result.causes.iter().find(|it| it.anomalies.contains(&finding.anomaly)),
         setup => suite::to_text(&json!({ "system": keys["system"], "workload": keys["workload"] })),
         steps => test.plan(test.seed.unwrap_or_default())?.to_string(),
     };

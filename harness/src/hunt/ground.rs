@@ -111,7 +111,10 @@ impl Ground {
             let mut options = Vec::from_iter(options);
             options.sort_by_cached_key(|(option, _)| cost(name, option));
             let fitting = |(option, keys): (&String, &Value)| {
-                Some((option.clone(), self.test(test.tree.clone(), keys.clone()).ok()?))
+                let varied = self.test(test.tree.clone(), keys.clone()).ok()?;
+                // A setting of the suite's may be harmless under one workload, and not under another.
+                let is_fair = voiding(&varied).all(|it| !it.faults.is_empty());
+                is_fair.then(|| (option.clone(), varied))
             };
             if let Some((option, varied)) = options.into_iter().find_map(fitting) {
                 choices.insert(name.clone(), option);

@@ -1,40 +1,41 @@
 //! `shakedown hunt`: a search over faults, the moments at which they land, and settings.
 //!
 //! `ground` gives each cluster its settings and its fair moves. `search` chooses the moves of each
-//! episode, `script` turns them into steps, and `states` says what they reached. Each cluster is an
-//! ordinary run, and one that fails becomes a `finding`.
+//! episode, `script` turns them into steps, and `states` says what they reached. Each `cluster` is an
+//! ordinary run. One that fails gets its name from `naming`, and becomes a `finding`.
 
+mod cluster;
 mod finding;
 mod ground;
+mod naming;
 mod script;
 mod search;
 mod states;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use serde_json::{Value, json};
-use shakedown_checker::event::FaultStage;
-use shakedown_nemesis::{NodeName, Registry};
-use shakedown_reports::hunt::{Entry, Episode, Hunt, HuntEvent, Move};
-use shakedown_reports::{RunInfo, RunResult, Status};
+use serde_json::Value;
+use shakedown_nemesis::Registry;
+use shakedown_reports::hunt::{Entry, Episode, Hunt, HuntEvent};
+use shakedown_reports::{RunInfo, RunResult, Status, TEST_FILE, finish_run};
 use tokio::time::Instant;
 
 pub(crate) use ground::Ground;
 
-use crate::run::{Ended, Episodes, Runner};
+use crate::run::Runner;
 use crate::series::Shard;
-use ground::Choices;
-use script::Repertoire;
+use crate::suite::READERS;
+use cluster::Cluster;
 use search::Memory;
 
-/// How long one cluster's load lasts. Its start and its final read take a sixth of that again.
-const CLUSTER_LIFE: Duration = Duration::from_secs(100);
 /// After this many errors in a row, the machine or the suite is broken.
 const MOST_ERRORS_IN_A_ROW: usize = 3;
 
@@ -56,6 +57,8 @@ struct Hunter<'a> {
     rng: ChaCha8Rng,
     /// The name of its journal, and the start of its runs' names.
     name: String,
+    /// The findings that it has tried to confirm.
+    replayed: BTreeSet<String>,
     first_entry: usize,
     last_entry: Instant,
     deadline: Instant,
@@ -70,6 +73,7 @@ pub(crate) async fn hunt(
     options: &Options,
 ) -> Result<()> {
     let mut hunter = Hunter::new(hunt, runner, options);
+    hunter.close_open_runs()?;
     let mut errors = 0;
     for number in 1.. {
         hunter.confirm_findings(faults).await?;
@@ -101,6 +105,7 @@ impl<'a> Hunter<'a> {
             memory,
             rng,
             name,
+            replayed: BTreeSet::new(),
             first_entry,
             last_entry,
             deadline: last_entry + length,
@@ -119,20 +124,40 @@ impl<'a> Hunter<'a> {
         self.hunt.append(&self.name, entry)
     }
 
-    /// Those of an earlier start too, if its time ran out.
+    /// Checks the history of each cluster that a kill cut short.
+    fn close_open_runs(&mut self) -> Result<()> {
+        for run in self.memory.open_runs() {
+            let info = RunInfo { suite: "hunt".into(), interrupted: true, ..RunInfo::default() };
+            let folder = self.folder_of(&run);
+            if folder.join(TEST_FILE).exists() {
+                self.close(&run, &finish_run(&folder, info, READERS)?, None)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Those of an earlier start too, if its time ran out. Trouble leaves a finding as it is.
     async fn confirm_findings(&mut self, faults: &Registry) -> Result<()> {
         for finding in self.hunt.findings.clone().into_iter().filter(|it| it.bites.is_none()) {
-            if !self.is_over() {
-                let name = finding.name.clone();
-                finding::confirm(self.hunt, finding, self.runner, faults, self.deadline).await?;
+            let name = finding.name.clone();
+            if !self.is_over() && self.replayed.insert(name.clone()) {
+                if let Err(error) =
+                    finding::confirm(self.hunt, finding, self.runner, faults, self.deadline).await
+                {
+                    self.runner.progress.say(&format!("{name} could not be replayed: {error:#}"));
+                }
                 self.note(&name, HuntEvent::Confirmed)?;
             }
         }
         Ok(())
     }
 
+    fn folder_of(&self, run: &str) -> PathBuf {
+        self.hunt.dir.join("runs").join(run)
+    }
+
     async fn try_cluster(&mut self, ground: &Ground, run: String) -> Result<Status> {
-        let (runner, folder) = (self.runner, self.hunt.dir.join("runs").join(&run));
+        let (runner, folder) = (self.runner, self.folder_of(&run));
         let (choices, test) =
             ground.choose(|name, option| self.memory.cost_of(name, option, &mut self.rng))?;
         let repertoire = ground.repertoire(&choices, &test);
@@ -145,34 +170,38 @@ impl<'a> Hunter<'a> {
         let (seed, command) = (self.rng.random_range(0..1_000_000), self.options.command.clone());
         let origin = RunInfo { suite: "hunt".into(), seed, command, ..RunInfo::default() };
 
-        let (result, keys) = if self.options.is_guided {
-            let test = ground.ready_for(&test, &repertoire)?;
-            let servers = test.servers().cloned().collect();
-            let mut cluster = Cluster {
-                hunter: self,
-                run: &run,
-                choices,
-                repertoire,
-                servers,
-                until: None,
-                moves: Vec::new(),
-                count: 0,
-            };
-            let result = runner.run_with(&test, &folder, origin, Some(&mut cluster)).await?;
-            let last = script::of(&cluster.moves, &cluster.repertoire, 1);
-            (result, test.with_script(&[vec![json!({ "wait": "1s" })], last].concat(), seed))
-        } else {
-            let length = CLUSTER_LIFE.min(self.deadline.saturating_duration_since(Instant::now()));
-            let test = ground.unguided(&test, &repertoire, length)?;
-            let result = runner.run(&test, &folder, origin).await?;
+        if !self.options.is_guided {
+            let length = cluster::LIFE.min(self.deadline.saturating_duration_since(Instant::now()));
+            let result =
+                runner.run(&ground.unguided(&test, &repertoire, length)?, &folder, origin).await?;
             self.note(&run, HuntEvent::Episode(as_one_episode(&result)))?;
-            (result, test.resolved(seed))
-        };
+            return self.close(&run, &result, None);
+        }
+        let test = ground.ready_for(&test, &repertoire)?;
+        let mut cluster = Cluster::new(self, &run, choices, repertoire, &test);
+        let result = runner.run_with(&test, &folder, origin, Some(&mut cluster)).await?;
+        let culprit = naming::of(&result).and_then(|(_, cause)| {
+            let began = cause.faults.first()?.start_seconds;
+            result.faults.as_ref()?.windows.iter().position(|it| it.start_seconds == began)
+        });
+        let episode =
+            cluster.episode_of(culprit).map(|(number, it)| (number, test.with_script(&it, seed)));
+        self.close(&run, &result, episode)
+    }
 
-        let (status, found) = (result.status, finding::of(&result));
-        let name = found.as_ref().map(|it| it.name.clone());
+    /// `episode` is the likeliest to have caused a finding, with a test of it alone.
+    fn close(
+        &mut self,
+        run: &str,
+        result: &RunResult,
+        episode: Option<(usize, Value)>,
+    ) -> Result<Status> {
+        let (status, folder, found) =
+            (result.status, self.folder_of(run), naming::of(result).map(|it| it.0));
+        let (episode, keys) = episode.filter(|_| found.is_some()).unzip();
+        let finding = found.as_ref().map(|it| it.name.clone());
         if status != Status::Passed {
-            runner.progress.say(result.summary().trim_end());
+            self.runner.progress.say(result.summary().trim_end());
         }
         match found {
             Some(new) if self.hunt.findings.iter().all(|it| it.name != new.name) => {
@@ -182,7 +211,7 @@ impl<'a> Hunter<'a> {
             None if status == Status::Passed => std::fs::remove_dir_all(&folder)?,
             _ => {}
         }
-        self.note(&run, HuntEvent::End { status, finding: name })?;
+        self.note(run, HuntEvent::End { status, finding, episode })?;
         Ok(status)
     }
 }
@@ -193,51 +222,5 @@ fn as_one_episode(result: &RunResult) -> Episode {
         windows.filter(|it| it.took_effect).count() as u64,
         result.analysis.counts.values_committed,
     );
-    Episode { moves: Vec::new(), made: 0, faults, commits, states: Vec::new() }
-}
-
-/// The episodes of one cluster.
-struct Cluster<'a, 'b> {
-    hunter: &'a mut Hunter<'b>,
-    run: &'a str,
-    choices: Choices,
-    repertoire: Repertoire,
-    servers: Vec<NodeName>,
-    until: Option<Instant>,
-    /// Those of the latest episode. Once it has ended, only those that were made.
-    moves: Vec<Move>,
-    count: u32,
-}
-
-impl Episodes for Cluster<'_, '_> {
-    fn next(&mut self) -> Option<Vec<Value>> {
-        let until = *self.until.get_or_insert(Instant::now() + CLUSTER_LIFE);
-        if self.count > 0 && (Instant::now() >= until || self.hunter.is_over()) {
-            return None;
-        }
-        let Hunter { memory, options, rng, .. } = self.hunter;
-        self.moves = memory.next(&self.repertoire, &self.choices, options.shard, rng);
-        self.count += 1;
-        Some(script::of(&self.moves, &self.repertoire, self.count))
-    }
-
-    fn ended(&mut self, Ended { faults, observations, commits }: &Ended) -> Result<()> {
-        let reached = states::reached(observations, &self.servers);
-        let states = Vec::from_iter(reached.difference(&self.hunter.memory.states).cloned());
-        let effects =
-            faults.iter().filter(|it| it.stage == FaultStage::Effect && it.kind != "wait");
-        let (moves, made) = (self.moves.clone(), script::moves_made(&self.moves, faults));
-        let unreached = moves
-            .get(made)
-            .and_then(|it| it.hook.as_ref())
-            .map(|it| format!("{it} was not reached"));
-        let told = moves[..made].iter().map(Move::to_string).chain(unreached).join(", then ");
-        self.moves.truncate(made);
-        let episode =
-            Episode { moves, made, faults: effects.count() as u64, commits: *commits, states };
-        self.hunter.note(self.run, HuntEvent::Episode(episode))?;
-        let tally = self.hunter.hunt.tally(self.hunter.first_entry);
-        self.hunter.runner.progress.say(&format!("episode: {told}\n  so far: {tally}"));
-        Ok(())
-    }
+    Episode { moves: Vec::new(), made: 0, missed: Vec::new(), faults, commits, states: Vec::new() }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde_json::{Value, json};
-use shakedown_checker::event::{FaultEvent, FaultStage};
 use shakedown_reports::hunt::Move;
 
 use super::ground::Action;
@@ -15,6 +15,7 @@ const MOMENT: Duration = Duration::from_millis(300);
 const STEADY_WAIT: Duration = Duration::from_secs(2);
 /// How long a node takes to react, after it has noticed a fault or been started.
 const REACTION: Duration = Duration::from_secs(3);
+const RESTART: Duration = Duration::from_secs(3);
 
 /// The moves that can be made on one cluster.
 pub(super) struct Repertoire {
@@ -73,11 +74,17 @@ pub(super) fn aimed(name: &str, action: &Action, focus: Option<&str>) -> Value {
 pub(super) fn of(moves: &[Move], all: &Repertoire, number: u32) -> Vec<Value> {
     let name = |kind: &str, at: usize| format!("{kind}-{number}-{}", at + 1);
     let trigger = |at: usize| moves.get(at)?.hook.as_ref().map(|hook| (hook, &all.triggers[hook]));
-    let patience = time(all.detection + REACTION);
+    let restarts = |at: usize| {
+        ["kill", "stop", "wipe"].iter().any(|it| all.actions[&moves[at].action].step["kind"] == *it)
+    };
+    let patience = |at: usize| {
+        let is_restarting = at > 0 && moves[at].in_recovery && restarts(at - 1);
+        time(all.detection + REACTION + if is_restarting { RESTART } else { Duration::ZERO })
+    };
     let arm = |at: usize| {
         let (hook, Trigger::Hook { .. }) = trigger(at)? else { return None };
         Some(
-            json!({ "kind": "hold", "name": name("hook", at), "hook": hook, "ahead": true, "within": patience }),
+            json!({ "kind": "hold", "name": name("hook", at), "hook": hook, "ahead": true, "within": patience(at) }),
         )
     };
     let (mut script, mut focus, mut down) = (Vec::new(), None, Vec::<String>::new());
@@ -88,12 +95,11 @@ pub(super) fn of(moves: &[Move], all: &Repertoire, number: u32) -> Vec<Value> {
         if *in_recovery && at > 0 {
             script.extend(arm(at).filter(|_| is_armed_early(at)));
             script.push(json!({ "heal": name("fault", at - 1) }));
-            let is_restarting = all.actions[&moves[at - 1].action].step["kind"] != "pause";
-            down.retain(|it| is_restarting || *it != name("fault", at - 1));
+            down.retain(|it| restarts(at - 1) || *it != name("fault", at - 1));
         }
         let within = time(if at == 0 { STEADY_WAIT } else { STEADY_WAIT + all.detection });
         script.extend(trigger(at).map(|(hook, trigger)| match trigger {
-            Trigger::Line(pattern) => json!({ "wait": "log", "name": name("hook", at), "pattern": pattern, "limit": patience }),
+            Trigger::Line(pattern) => json!({ "wait": "log", "name": name("hook", at), "pattern": pattern, "limit": patience(at) }),
             Trigger::Hook { .. } if is_armed_early(at) => json!({ "wait": "effect", "of": name("hook", at) }),
             Trigger::Hook { .. } => json!({ "kind": "hold", "name": name("hook", at), "hook": hook, "within": within }),
         }));
@@ -104,10 +110,10 @@ pub(super) fn of(moves: &[Move], all: &Repertoire, number: u32) -> Vec<Value> {
 
         let mut step = aimed(action, &all.actions[action], focus.as_deref());
         step["name"] = json!(name("fault", at));
-        if ["kill", "pause", "stop", "wipe"].iter().any(|it| step["kind"] == *it) {
+        if restarts(at) || step["kind"] == "pause" {
             // Only one fault can have a process, and this one would wait for it in vain.
             let except = Vec::from_iter(
-                step["except"].as_str().into_iter().chain(down.iter().map(String::as_str)),
+                step["except"].as_str().into_iter().chain(down.iter().map(String::as_str)).unique(),
             );
             if !except.is_empty() {
                 step["except"] = json!(except);
@@ -129,14 +135,4 @@ pub(super) fn of(moves: &[Move], all: &Repertoire, number: u32) -> Vec<Value> {
     }
     script.push(json!({ "heal": "all", "after": time(MOMENT) }));
     script
-}
-
-/// How many moves got as far as their action.
-pub(super) fn moves_made(moves: &[Move], events: &[FaultEvent]) -> usize {
-    let is_action = |it: &&FaultEvent| moves.iter().any(|own| own.action == it.label);
-    let begun = events
-        .iter()
-        .filter(is_action)
-        .filter(|it| matches!(it.stage, FaultStage::Start | FaultStage::Missed));
-    std::collections::BTreeSet::from_iter(begun.map(|it| it.id)).len()
 }

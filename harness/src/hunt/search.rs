@@ -55,8 +55,8 @@ pub(super) struct Memory {
     reach_at_all: HashMap<String, Reach>,
     options: HashMap<(String, String), u32>,
     kept: Vec<Kept>,
-    /// For each run that has not ended: its settings, and its latest moves.
-    runs: BTreeMap<String, (Choices, Vec<Move>)>,
+    /// For each run that has not ended: its settings, and the moves made in each episode.
+    runs: BTreeMap<String, (Choices, Vec<Vec<Move>>)>,
 }
 
 fn after(earlier: &[Move], in_recovery: bool, choices: &Choices) -> After {
@@ -74,13 +74,16 @@ impl Memory {
                 self.runs.insert(run.clone(), (settings.clone(), Vec::new()));
             }
             HuntEvent::Episode(episode) => {
-                let (choices, latest) = self.runs.entry(run.clone()).or_default();
-                *latest = episode.moves[..episode.made.min(episode.moves.len())].into();
-                let (choices, made) = (choices.clone(), latest.clone());
-                self.learn_episode(episode, &made, &choices);
+                let (choices, episodes) = self.runs.entry(run.clone()).or_default();
+                let made = &episode.moves[..episode.made.min(episode.moves.len())];
+                episodes.push(made.into());
+                let choices = choices.clone();
+                self.learn_episode(episode, made, &choices);
             }
-            HuntEvent::End { finding, .. } => {
-                if let (Some((choices, moves)), Some(_)) = (self.runs.remove(run), finding) {
+            HuntEvent::End { finding, episode, .. } => {
+                if let (Some((choices, episodes)), Some(_)) = (self.runs.remove(run), finding) {
+                    let moves =
+                        episode.and_then(|it| episodes.get(it).cloned()).unwrap_or_default();
                     self.count_options(&choices, PENALTY);
                     self.count_moves(&moves, PENALTY);
                     self.kept.retain(|it| moves.is_empty() || !it.moves.starts_with(&moves));
@@ -88,6 +91,11 @@ impl Memory {
             }
             HuntEvent::Confirmed => {}
         }
+    }
+
+    /// The runs of a hunt that was killed.
+    pub(super) fn open_runs(&self) -> Vec<String> {
+        self.runs.keys().cloned().collect()
     }
 
     fn learn_episode(&mut self, episode: &Episode, made: &[Move], choices: &Choices) {

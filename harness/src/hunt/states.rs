@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use shakedown_checker::event::Replication;
 use shakedown_nemesis::{NodeName, Observation};
+use shakedown_systems::hooks::HELD;
 
-/// How the Java agent starts the line for a thread that it holds.
-const HELD: &str = "shakedown hook: held ";
 const WARNING: &str = "warning: ";
 const WORDS: usize = 8;
 
@@ -61,14 +60,17 @@ fn health(Replication { leader, replicas, in_sync, .. }: &Replication) -> Health
     }
 }
 
-/// A line's first plain words, without its names, numbers and ids. A line that continues another,
-/// such as a stack frame, is of no kind.
-fn kind_of(line: &str) -> Option<String> {
+/// A text without its names, numbers and ids.
+pub(super) fn plain_words(text: &str) -> impl Iterator<Item = &str> {
     let is_plain = |word: &&str| {
         word.starts_with(char::is_alphabetic) && word.chars().skip(1).all(char::is_lowercase)
     };
-    let words = line.split(' ').map(|it| it.trim_end_matches(['.', ',', ':'])).filter(is_plain);
-    let words = words.take(WORDS).join(" ");
+    text.split(' ').map(|it| it.trim_end_matches(['.', ',', ':'])).filter(is_plain)
+}
+
+/// A line that continues another, such as a stack frame, is of no kind.
+fn kind_of(line: &str) -> Option<String> {
+    let words = plain_words(line).take(WORDS).join(" ");
     let level = if shakedown_reports::is_warning(line) { WARNING } else { "" };
     (!words.is_empty() && !line.starts_with(char::is_whitespace))
         .then(|| shakedown_secrets::hide(&format!("{level}{words}")))

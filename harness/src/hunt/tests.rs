@@ -1,5 +1,7 @@
 //! What a hunt may do to the real systems. No cluster is started.
 
+use super::ground::Choices;
+use super::script::Repertoire;
 use super::*;
 use crate::suite::{Suite, Test};
 
@@ -11,7 +13,7 @@ fn ground(keys: &str) -> Result<Ground> {
 }
 
 /// A cluster with these options, as far as they fit.
-fn cluster(keys: &str, wanted: &[&str]) -> (Choices, Test, Repertoire) {
+fn chosen(keys: &str, wanted: &[&str]) -> (Choices, Test, Repertoire) {
     let ground = ground(keys).unwrap();
     let (choices, test) = ground.choose(|_, option| (!wanted.contains(&option)).into()).unwrap();
     let repertoire = ground.repertoire(&choices, &test);
@@ -21,7 +23,7 @@ fn cluster(keys: &str, wanted: &[&str]) -> (Choices, Test, Repertoire) {
 #[test]
 fn what_a_suite_fixes_stays_and_the_rest_varies() {
     let fixed = "system: { version: 3.9.2, config: { default.replication.factor: 3 } }, workload: { kind: log }";
-    let (choices, test, _) = cluster(fixed, &["one", "copy", "separate"]);
+    let (choices, test, _) = chosen(fixed, &["one", "copy", "separate"]);
     assert_eq!((&test.system.version[..], test.workload.kind.to_string()), ("3.9.2", "log".into()));
     assert!(["replicas", "workload"].iter().all(|&it| !choices.contains_key(it)), "{choices:?}");
     assert!(test.servers().any(|it| it.0 == "controller1"));
@@ -29,10 +31,10 @@ fn what_a_suite_fixes_stays_and_the_rest_varies() {
 
 #[test]
 fn a_disk_is_wiped_only_where_others_have_all_that_it_held() {
-    let wipes = |wanted: &[&str]| cluster("", wanted).2.actions.contains_key("wipe");
+    let wipes = |wanted: &[&str]| chosen("", wanted).2.actions.contains_key("wipe");
     assert!(wipes(&["three", "separate"]));
     assert!(!wipes(&["one", "separate"]) && !wipes(&["three", "combined"]));
-    assert!(cluster("", &["one"]).2.actions.contains_key("kill"));
+    assert!(chosen("", &["one"]).2.actions.contains_key("kill"));
 }
 
 #[test]
@@ -55,6 +57,12 @@ fn settings_that_promise_nothing_are_refused_unless_the_guarantee_allows_it() {
 }
 
 #[test]
+fn no_workload_is_chosen_under_which_a_fixed_setting_promises_nothing() {
+    let (choices, ..) = chosen("workload: { producer: { message.timeout.ms: 1000 } }", &["log"]);
+    assert_ne!(choices["workload"], "log");
+}
+
+#[test]
 fn every_option_fits_some_cluster_and_every_episode_is_a_legal_script() {
     for system in ["kafka", "nats", "rabbitmq"] {
         let (ground, mut rng) = (
@@ -64,14 +72,14 @@ fn every_option_fits_some_cluster_and_every_episode_is_a_legal_script() {
         let (mut memory, mut chosen) = (Memory::default(), std::collections::BTreeSet::new());
         let entry =
             |event| Entry { time: Default::default(), seconds: 0.0, run: String::new(), event };
-        for cluster in 0..8 {
+        for round in 0..8 {
             let (choices, test) =
                 ground.choose(|name, option| memory.cost_of(name, option, &mut rng)).unwrap();
             chosen.extend(choices.clone());
             memory.learn(&entry(HuntEvent::Start { settings: choices.clone() }));
             let all = ground.repertoire(&choices, &test);
             let ready = ground.ready_for(&test, &all).unwrap();
-            ground.unguided(&test, &all, CLUSTER_LIFE).unwrap();
+            ground.unguided(&test, &all, cluster::LIFE).unwrap();
             let mut whole = Vec::new();
             for number in 0..25 {
                 let moves = memory.next(&all, &choices, Shard::WHOLE, &mut rng);
@@ -81,10 +89,11 @@ fn every_option_fits_some_cluster_and_every_episode_is_a_legal_script() {
                     .unwrap_or_else(|error| panic!("{error}: {script:#?}"));
                 whole.extend(plan.script_with_only(&Vec::from_iter(0..20)));
                 assert!(moves.len() == 1 || moves.iter().all(|it| it.action != "wipe"));
-                let states = vec![format!("{cluster} {number}")];
+                let states = vec![format!("{round} {number}")];
                 memory.learn(&entry(HuntEvent::Episode(Episode {
                     made: moves.len(),
                     moves,
+                    missed: Vec::new(),
                     faults: 1,
                     commits: 1,
                     states,

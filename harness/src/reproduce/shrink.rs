@@ -63,6 +63,8 @@ pub(crate) struct Shrunk {
     is_minimal: bool,
     /// `None` if no trial gave the anomaly.
     pub(crate) suite: Option<PathBuf>,
+    /// The folder of a trial of that suite that gave it.
+    pub(crate) run: Option<PathBuf>,
 }
 
 /// How often one set of faults gave the anomaly.
@@ -124,6 +126,7 @@ struct Trials<'a> {
     folder: &'a Path,
     deadline: Instant,
     count: u32,
+    last_hit: Option<PathBuf>,
 }
 
 impl Trials<'_> {
@@ -159,6 +162,9 @@ impl Trials<'_> {
                 Status::Error if !hit => bail!("{}", result.summary()),
                 _ => (score.runs, score.hits) = (score.runs + 1, score.hits + u32::from(hit)),
             }
+            if hit {
+                self.last_hit = Some(folder);
+            }
             self.runner.progress.say(&format!(
                 "{}{}",
                 if hit { "" } else { "no " },
@@ -178,7 +184,7 @@ pub(crate) async fn shrink(
 ) -> Result<Shrunk> {
     let anomaly = goal.anomaly;
     let deadline = Instant::now() + budget.min(Duration::from_hours(24 * 365));
-    let mut trials = Trials { original, goal, runner, folder, deadline, count: 0 };
+    let mut trials = Trials { original, goal, runner, folder, deadline, count: 0, last_hit: None };
     let mut search = Search::new(original.faults.len(), original.suspects(goal));
     let mut score = Score::default();
     while !trials.is_over()
@@ -200,6 +206,7 @@ pub(crate) async fn shrink(
         score: Score { hits: score.hits + again.hits, runs: score.runs + again.runs },
         is_minimal,
         suite: None,
+        run: trials.last_hit,
     };
     if shrunk.score.hits > 0 {
         let test = original.with_only(search.best())?;

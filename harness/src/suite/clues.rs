@@ -13,12 +13,11 @@ use super::{Suite, Test};
 pub(crate) const READERS: Readers =
     Readers { traffic: shakedown_systems::read_traffic, clues: of_run };
 
-/// A folder with no test that this version can read still gets its report, from the history alone.
-fn of_run(run_dir: &Path) -> Clues {
+fn of_run(run_dir: &Path) -> anyhow::Result<Clues> {
     // Its faults may be another executable's, and have no bearing on the clues.
     let without_faults = ["faults=[]", "script=[]"].map(|it| it.parse().expect("it is a setting"));
-    let suite = Suite::load(&run_dir.join(TEST_FILE), &without_faults, &Registry::builtin());
-    suite.map(|it| it.tests[0].clues()).unwrap_or_default()
+    Ok(Suite::load(&run_dir.join(TEST_FILE), &without_faults, &Registry::builtin())?.tests[0]
+        .clues())
 }
 
 impl Test {

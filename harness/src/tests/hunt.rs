@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use shakedown_nemesis::Registry;
-use shakedown_reports::hunt::{Hunt, HuntEvent};
+use shakedown_reports::hunt::{Entry, Hunt, HuntEvent};
 
 use super::*;
 use crate::hunt::{Ground, Options, hunt};
@@ -51,7 +51,8 @@ async fn a_bug_that_needs_three_steps_is_found_once_and_saved_as_a_suite_that_bi
     assert_eq!(Vec::from_iter(steps.iter().map(|it| &it.kind)), ["pause", "kill", "stop"]);
     assert_says(&run_loaded(&suite, vec![flaws], 0).await.results[0], Status::Failed, "lost-write");
     let draft = std::fs::read_to_string(folder.with_added_extension("md")).unwrap();
-    assert!(draft.contains("nats 2.") && draft.contains("a lease is handed on"), "{draft}");
+    assert!(draft.contains("nats 2.") && draft.contains(".replayed/logs"), "{draft}");
+    assert_eq!(draft.matches("had taken effect").count(), 3, "it tells the shrunk run: {draft}");
     assert_eq!(RunResult::load(&folder).unwrap().status, Status::Failed);
 }
 
@@ -97,4 +98,23 @@ async fn a_hunt_whose_clusters_never_start_ends_early_and_earns_no_pass() {
     let dir = tempfile::tempdir().unwrap();
     let tally = hunt_in(dir.path(), with(Bug::NeverStarts), 600, Shard::WHOLE, true).await.tally(0);
     assert_eq!((tally.clusters, tally.status(|_| true)), (3, Status::Error));
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_a_killed_hunt_s_last_cluster_showed_is_found_at_the_next_start() {
+    let dir = tempfile::tempdir().unwrap();
+    let found = hunt_in(dir.path(), with(Bug::LosesWrite), 0, Shard::WHOLE, true).await;
+    assert!(found.entries.is_empty());
+    let ran = run_with_retries(KILL_LEADER, vec![with(Bug::LosesWrite)], 0).await;
+    let (run, mut killed) = (dir.path().join("runs/cut"), found);
+    std::fs::create_dir(dir.path().join("runs")).unwrap();
+    std::fs::rename(ran.folder.join("t/1"), &run).unwrap();
+    std::fs::remove_file(run.join("result.json")).unwrap();
+    let event = HuntEvent::Start { settings: Default::default() };
+    killed
+        .append("j", Entry { time: Default::default(), seconds: 1.0, run: "cut".into(), event })
+        .unwrap();
+
+    let next = hunt_in(dir.path(), Flaws::default(), 0, Shard::WHOLE, true).await;
+    assert_eq!((next.findings.len(), next.tally(1).status(|_| true)), (1, Status::Failed));
 }

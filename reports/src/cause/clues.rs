@@ -47,7 +47,10 @@ pub(super) fn lines<'a>(
         (Topic::Key, _) => key.is_some_and(|it| names(line, it)),
         (Topic::Transaction, _) => id.is_some_and(|it| names(line, it)),
     };
-    let reaches = |line: &str, before: &String| number_after(line, before) <= trail.offset();
+    let reaches = |line: &str, before: &String| {
+        let first = number_after(line, before).map(|it| it + clues.first_offset);
+        first.is_some() && first <= trail.offset()
+    };
     let start = faults.iter().map(|it| it.start_seconds).fold(trail.span.start, f64::min);
     let end = faults.iter().map(|it| it.end()).fold(trail.span.end, f64::max) + AFTERMATH_SECONDS;
     let is_server =
@@ -65,11 +68,11 @@ pub(super) fn lines<'a>(
         let has_logged =
             |name: &String| deciding.iter().any(|it| it.clue.name == *name && it.line.node == node);
         let fits = |clue: &&&LineClue| {
-            // Only a line that names the record's key or transaction counts at any distance.
-            (seconds <= end || clue.about.is_some() || trail.record.is_none())
+            // Only a line that names the record's own offset counts at any distance.
+            (seconds <= end.max(trail.seconds) || clue.from.is_some())
                 && has_parts(text, &clue.pattern)
                 && clue.about.is_none_or(|topic| is_about(text, topic))
-                && clue.after.as_ref().is_none_or(|name| has_logged(name))
+                && clue.after.as_ref().is_none_or(has_logged)
                 && clue.from.as_ref().is_none_or(|before| reaches(text, before))
         };
         if let Some(clue) = kinds.iter().find(fits) {
@@ -124,12 +127,21 @@ fn names(line: &str, name: &str) -> bool {
 }
 
 fn number_after(line: &str, before: &str) -> Option<i64> {
-    line.split_once(before)?.1.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
+    let number =
+        line.split_once(before)?.1.split(|it: char| !it.is_ascii_digit() && it != ',').next()?;
+    number.replace(',', "").parse().ok()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_number_may_have_commas() {
+        let numbers =
+            ["kept 1,500 of", "kept 7, and", "kept none"].map(|it| number_after(it, "kept "));
+        assert_eq!(numbers, [Some(1500), Some(7), None]);
+    }
 
     #[test]
     fn a_name_is_found_only_whole() {

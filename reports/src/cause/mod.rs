@@ -9,6 +9,7 @@ mod story;
 mod suspects;
 mod trail;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use shakedown_checker::clues::Clues;
 use shakedown_checker::{Anomaly, History, Timeline};
@@ -28,6 +29,7 @@ pub struct Cause {
     pub faults: Vec<Suspect>,
     pub basis: Basis,
     /// Whether some cases came long after those faults, and so may have a cause of their own.
+    #[serde(default)]
     pub has_later_cases: bool,
     /// What happened, in one sentence.
     pub summary: String,
@@ -56,11 +58,11 @@ pub enum Basis {
     Struck,
     /// None did, and this was the last before.
     LastBefore,
-    /// No fault had taken effect yet.
+    /// No fault had begun yet.
     NoFault,
     /// A setting allows it without any.
     Setting,
-    /// There were faults, but none fits.
+    /// No fault that is known to have taken effect fits.
     Unknown,
 }
 
@@ -97,17 +99,20 @@ pub(crate) struct Evidence<'a> {
     pub(crate) analysis: &'a shakedown_checker::Analysis,
 }
 
-/// The causes of these anomalies, in their order. Those that share a fault, or lack one, share a cause.
+/// The causes of these anomalies, in their order. Those that share a fault, or lack one for the
+/// same reason, share a cause.
 pub(crate) fn causes(anomalies: impl Iterator<Item = Anomaly>, evidence: &Evidence) -> Vec<Cause> {
     let mut causes = Vec::<Cause>::new();
     for cause in anomalies.filter_map(|anomaly| Cause::of(anomaly, evidence)) {
         let is_same = |other: &&mut Cause| {
             other.faults.iter().any(|it| cause.faults.contains(it))
-                || (other.faults.is_empty() && cause.faults.is_empty())
+                || (cause.faults.is_empty() && other.basis == cause.basis)
         };
         match causes.iter_mut().find(is_same) {
             Some(same) => {
                 same.anomalies.extend(cause.anomalies);
+                let others = cause.settings.into_iter().filter(|it| !same.settings.contains(it));
+                same.settings.extend(Vec::from_iter(others));
                 same.has_later_cases |= cause.has_later_cases;
             }
             None => causes.push(cause),
@@ -132,15 +137,20 @@ impl Cause {
             nodes: it.nodes.clone(),
             start_seconds: it.start_seconds,
         };
-        let end =
-            faults.iter().map(|it| it.end()).fold(trail.seconds, f64::max) + trail::NEAR_SECONDS;
+        let end = match (basis, evidence.windows.first()) {
+            (Basis::NoFault, Some(first)) => first.start_seconds,
+            (Basis::NoFault | Basis::Setting, _) => f64::INFINITY,
+            _ => {
+                faults.iter().map(|it| it.end()).fold(trail.seconds, f64::max) + trail::NEAR_SECONDS
+            }
+        };
         let last_case = evidence.analysis.anomalies[&anomaly].times_ns.last();
         let culprits = settings.into_iter().cloned();
         Some(Self {
             anomalies: vec![anomaly],
             faults: faults.iter().map(suspect).collect(),
             basis,
-            has_later_cases: !faults.is_empty() && last_case.is_some_and(|&it| seconds(it) > end),
+            has_later_cases: last_case.is_some_and(|&it| seconds(it) > end),
             summary: hide(&story::summary(&trail, &lines.deciding, evidence)),
             story,
             clues: lines.deciding.iter().map(|it| it.clue.name.clone()).collect(),
@@ -158,6 +168,7 @@ impl Cause {
             (Some(fault), _) if self.has_later_cases => format!("first from {}", fault.label),
             (Some(fault), _) => format!("from {}", fault.label),
             (None, Basis::Unknown) => "from no known fault".into(),
+            (None, _) if self.has_later_cases => "first with no fault needed".into(),
             (None, _) => "with no fault needed".into(),
         }
     }
@@ -171,9 +182,9 @@ impl Cause {
         };
         let Some((first, others)) = self.faults.split_first() else {
             return match self.basis {
-                Basis::NoFault => "No fault was needed: none had taken effect (proved).",
+                Basis::NoFault => "No fault was needed: none had begun (proved).",
                 Basis::Setting => "No fault was needed: a setting allows it (inferred).",
-                _ => "No fault struck the nodes concerned at that time, so the cause is not known.",
+                _ => "No fault is known to have struck the nodes concerned at that time.",
             }
             .into();
         };
@@ -190,10 +201,12 @@ impl Cause {
 
     /// The arguments of `shakedown` that test the cure, or else prove the fault, for a run's folder.
     pub(crate) fn next_command(&self, folder: &str) -> Option<String> {
-        let sets = self.settings.iter().flat_map(|it| &it.cure).flat_map(|it| ["--set", it]);
+        let sets =
+            self.settings.iter().flat_map(|it| &it.cure).unique().flat_map(|it| ["--set", it]);
+        let anomaly = self.anomalies[0].to_string();
         let words = match (self.settings.is_empty(), self.faults.is_empty()) {
             (true, true) => return None,
-            (true, false) => vec!["shakedown", "shrink", folder],
+            (true, false) => vec!["shakedown", "shrink", folder, "--anomaly", &anomaly],
             (false, _) => ["shakedown", "replay", folder].into_iter().chain(sets).collect(),
         };
         shlex::try_join(words).ok()

@@ -86,20 +86,24 @@ pub(super) fn moments(
 fn of_record(trail: &Trail, evidence: &Evidence) -> Vec<Moment> {
     let mut all = Vec::new();
     if let Some(it) = trail.mishap {
-        all.push(at_end(
-            it,
-            format!("the operation of {} before it {}", who(it), ending(it, evidence)),
-        ));
+        all.push(at_end(it, format!("{}'s previous operation {}", who(it), ending(it, evidence))));
     }
     if let Some(send @ Touch { by, access }) = &trail.send {
         let holders = trail.holders(evidence.timeline).map(|it| format!(". {}", state(it)));
-        let sent =
-            format!("{} sent {}{}", who(by), name(&access.record), holders.unwrap_or_default());
+        let known_as = evidence.clues.keys.get(&access.record.key.to_string());
+        let known_as = known_as.map(|it| format!(" ({it})")).unwrap_or_default();
+        let sent = format!(
+            "{} sent {}{known_as}{}",
+            who(by),
+            name(&access.record),
+            holders.unwrap_or_default()
+        );
         all.push(moment(seconds(by.invoked_ns), sent));
-        let stored = access.offset.map(|_| format!("it was acknowledged{}, and ", place(send)));
+        let stored =
+            access.offset.map(|_| format!("; the value had been acknowledged{}", place(send)));
         all.push(at_end(
             by,
-            format!("{}the operation {}", stored.unwrap_or_default(), ending(by, evidence)),
+            format!("the operation {}{}", ending(by, evidence), stored.unwrap_or_default()),
         ));
     }
     // Each reader's first sight of it at each offset, and each time that a copier took it up.
@@ -170,11 +174,16 @@ fn of_key(trail: &Trail, until: f64, evidence: &Evidence) -> Vec<Moment> {
 
 fn of_fault(fault: &FaultWindow) -> impl Iterator<Item = Moment> {
     let FaultWindow { label, nodes, detail, .. } = fault;
-    let proof =
-        detail.as_ref().map(|it| format!(": {}", text::shortened(it, 300))).unwrap_or_default();
-    let start = format!("the fault `{label}` began on {}{proof}", nodes.join(", "));
-    let healed = fault.healed_seconds.map(|it| moment(it, format!("`{label}` was over")));
-    [moment(fault.start_seconds, start)].into_iter().chain(healed)
+    let start =
+        moment(fault.start_seconds, format!("the fault `{label}` began on {}", nodes.join(", ")));
+    let effect = fault.effect_seconds.zip(detail.as_ref());
+    let effect = effect.map(|(time, proof)| {
+        moment(time, format!("`{label}` had taken effect: {}", text::shortened(proof, 300)))
+    });
+    let healed = fault
+        .healed_seconds
+        .map(|it| moment(it, format!("`{label}` had been healed, and its nodes were back")));
+    [start].into_iter().chain(effect).chain(healed)
 }
 
 /// The record, the deciding steps, and the result.
@@ -210,7 +219,7 @@ pub(super) fn summary(trail: &Trail, deciding: &[Deciding], evidence: &Evidence)
         (Anomaly::TornTransaction, _) => {
             "it is gone, though another write of its transaction was read".into()
         }
-        (Anomaly::InconsistentOffsets, _) => "another value took its offset".into(),
+        (Anomaly::InconsistentOffsets, _) => "another value has its offset".into(),
         (Anomaly::AbortedRead, Some(read)) => format!("{} got it all the same", who(read.by)),
         (Anomaly::Duplicate, _) if trail.offset().is_some() => {
             format!("it was stored at offsets {}", offsets())

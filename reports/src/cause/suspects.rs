@@ -37,11 +37,12 @@ fn harm(fault: &FaultWindow) -> Harm {
 pub(super) fn find<'a>(trail: &Trail, evidence: &Evidence<'a>) -> (Basis, Vec<&'a FaultWindow>) {
     let Trail { span, .. } = *trail;
     let until = span.end.max(trail.seconds);
-    let effective =
-        evidence.windows.iter().filter(|it| it.took_effect && it.start_seconds <= until);
-    if effective.clone().next().is_none() {
+    let begun = evidence.windows.iter().filter(|it| it.start_seconds <= until);
+    // Only our own histories are sure to have every fault, and one with no proof of effect may have had one.
+    if begun.clone().next().is_none() && evidence.timeline.header.is_some() {
         return (Basis::NoFault, Vec::new());
     }
+    let effective = begun.filter(|it| it.took_effect);
     let concerned = Vec::from_iter(effective.filter(|it| concerns(it, trail, evidence)));
     let chief = chief_node(trail, evidence);
     let in_span =

@@ -1,6 +1,6 @@
 //! What the history has of one case: who sent its record, who held it, and who read it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use shakedown_checker::event::{Note, Offset, Outcome, Replication};
@@ -69,6 +69,14 @@ impl<'a> Trail<'a> {
         if let Some(record) = trail.record.clone() {
             trail.follow(&record, evidence);
         }
+        // Of two records at one offset, the story is that of the one that did not stay.
+        let has_stayed =
+            anomaly == Anomaly::InconsistentOffsets && trail.reads.iter().any(|it| it.by.is_final);
+        if let Some(Touch { access, .. }) = trail.rival.take_if(|_| has_stayed) {
+            (trail.reads, trail.outputs, trail.send) = Default::default();
+            trail.follow(&access.record, evidence);
+            trail.record = Some(access.record);
+        }
         if anomaly == Anomaly::Stalled {
             trail.last_success = first_stuck(evidence.timeline, time);
         }
@@ -112,10 +120,23 @@ impl<'a> Trail<'a> {
         self.outputs.sort_by_key(|it| it.by.id);
         if let Some(Touch { by: writer, .. }) = self.send {
             let earlier = timeline.operations.iter().take_while(|it| it.id != writer.id);
-            let previous = earlier.filter(|it| it.node == writer.node && it.sends > 0).last();
+            let is_own = |it: &&Operation| {
+                it.process == writer.process || (it.node.is_some() && it.node == writer.node)
+            };
+            let previous = earlier.filter(is_own).filter(|it| it.sends > 0).last();
             self.mishap = previous.filter(|it| it.outcome != Outcome::Ok && !it.abort);
         }
-        let Some(offset) = self.offset() else { return };
+        let Some(offset) = self.offset() else {
+            // A queue has no offsets, but has passed a message once it delivers one that was sent later.
+            let sent = self.send.as_ref().map_or(f64::INFINITY, Touch::ended);
+            let is_later = |it: &Access| seconds(by_id[it.operation as usize].invoked_ns) > sent;
+            let own =
+                || history.accesses().filter(|it| it.record.key == record.key && is_later(it));
+            let later =
+                BTreeSet::from_iter(own().filter(|it| !it.is_read).map(|it| it.record.value));
+            self.rival = own().find(|it| it.is_read && later.contains(&it.record.value)).map(touch);
+            return;
+        };
         let is_rival = |it: &Access| {
             let has_passed = it.is_read && it.offset > Some(offset) && self.reads.is_empty();
             it.record.key == record.key
@@ -139,7 +160,7 @@ impl<'a> Trail<'a> {
         let sent = seconds(self.mishap.unwrap_or(send.by).invoked_ns);
         match self.anomaly {
             Anomaly::LostWrite | Anomaly::TornTransaction | Anomaly::InconsistentOffsets => {
-                let last = timeline.notes.last().map_or(self.seconds, |it| seconds(it.0));
+                let last = timeline.operations.iter().map(ended).fold(self.seconds, f64::max);
                 span(sent, self.rival.as_ref().map_or(last, Touch::ended).max(send.ended()))
             }
             Anomaly::Duplicate if send.access.offset.is_some() => span(sent, send.ended()),

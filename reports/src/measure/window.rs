@@ -24,6 +24,8 @@ pub struct FaultWindow {
     pub label: String,
     pub nodes: Vec<String>,
     pub start_seconds: f64,
+    /// When its effect was proved.
+    pub effect_seconds: Option<f64>,
     pub healed_seconds: Option<f64>,
     pub took_effect: bool,
     /// The proof of its effect, or why it had none.
@@ -66,6 +68,7 @@ impl FaultWindow {
             match event.stage {
                 FaultStage::Effect | FaultStage::Missed | FaultStage::NotApplicable => {
                     window.took_effect |= event.stage == FaultStage::Effect;
+                    window.effect_seconds = window.took_effect.then(|| seconds(*time));
                     window.detail.clone_from(&event.detail);
                 }
                 FaultStage::Healed => window.healed_seconds = Some(seconds(*time)),
@@ -87,28 +90,6 @@ impl FaultWindow {
         let next = windows.get(windows.partition_point(|it| it.start_seconds < self.end()));
         let next = next.map_or(f64::INFINITY, |it| it.start_seconds);
         Span { start: self.start_seconds, end: next.min(self.end() + AFTERMATH_SECONDS) }
-    }
-}
-
-/// Goes through the faults that took effect, in one pass.
-struct FaultsInOrder<'a> {
-    to_come: &'a [FaultWindow],
-    active: Vec<&'a FaultWindow>,
-}
-
-impl<'a> FaultsInOrder<'a> {
-    fn new(windows: &'a [FaultWindow]) -> Self {
-        Self { to_come: windows, active: Vec::new() }
-    }
-
-    /// The faults active at `time`, or else the one healed just before. Times must not go back.
-    fn at(&mut self, time: f64) -> &[&'a FaultWindow] {
-        let started = self.to_come.partition_point(|it| it.start_seconds <= time);
-        self.active.extend(self.to_come[..started].iter().filter(|it| it.took_effect));
-        self.to_come = &self.to_come[started..];
-        let last_heal = self.active.iter().map(|it| it.end()).fold(0.0, f64::max);
-        self.active.retain(|it| it.end() >= last_heal.clamp(time - AFTERMATH_SECONDS, time));
-        &self.active
     }
 }
 
@@ -134,12 +115,18 @@ impl fmt::Display for Circumstance {
 
 /// Sorts cases, given by their times in order, by the faults active then. The commonest is first.
 pub(crate) fn circumstances(times_ns: &[u64], windows: &[FaultWindow]) -> Vec<Circumstance> {
-    let mut faults = FaultsInOrder::new(windows);
-    let mut cases = BTreeMap::<_, u64>::new();
+    let mut to_come = windows.iter().filter(|it| it.took_effect).peekable();
+    // The latest end of each label that is active, or else was healed just before.
+    let (mut ends, mut cases) = (BTreeMap::<&String, f64>::new(), BTreeMap::<_, u64>::new());
     for time in times_ns.iter().copied().map(seconds) {
-        let active = faults.at(time);
-        let labels: BTreeSet<_> = active.iter().map(|it| &it.label).collect();
-        *cases.entry((labels, active.iter().any(|it| it.end() < time))).or_default() += 1;
+        while let Some(window) = to_come.next_if(|it| it.start_seconds <= time) {
+            let end = ends.entry(&window.label).or_default();
+            *end = end.max(window.end());
+        }
+        let last_heal = ends.values().copied().fold(0.0, f64::max);
+        ends.retain(|_, end| *end >= last_heal.clamp(time - AFTERMATH_SECONDS, time));
+        let labels = BTreeSet::from_iter(ends.keys().copied());
+        *cases.entry((labels, ends.values().any(|&end| end < time))).or_default() += 1;
     }
     let all = cases.into_iter().map(|((labels, after), cases)| {
         let faults = labels.into_iter().cloned().collect();

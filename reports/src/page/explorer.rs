@@ -36,7 +36,7 @@ pub(super) fn data(result: &RunResult, sources: &Sources) -> Result<Option<Strin
     for access in history.accesses() {
         if let Some(own) = accesses.get_mut(&access.operation).filter(|_| room > 0) {
             let [key, value] = [access.record.key, access.record.value]
-                .map(|it| text::shortened(&it.to_string(), 80));
+                .map(|it| text::shortened(&hide(&it.to_string()), 80));
             own.push((access.is_read, key, value, access.offset));
             room -= 1;
         }
@@ -50,7 +50,7 @@ pub(super) fn data(result: &RunResult, sources: &Sources) -> Result<Option<Strin
     };
     let faults = result.fault_windows().iter();
     let faults =
-        faults.map(|it| (it.start_seconds, it.healed_seconds, &it.label, it.nodes.join(" ")));
+        faults.map(|it| (it.start_seconds, it.healed_seconds, hide(&it.label), it.nodes.join(" ")));
     let lines = logs.around(focus, [LOG_LINES_EACH_WAY; 2], |_| true);
     let run = json!({
         "operations": Vec::from_iter(shown.iter().map(operation)),

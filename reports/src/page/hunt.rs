@@ -34,7 +34,8 @@ pub(crate) fn write_hunt(hunt: &Hunt) -> Result<()> {
                 }
             }
             HuntEvent::Episode(episode) => {
-                for it in episode.moves.iter().take(episode.made).filter(|_| episode.commits > 0) {
+                let made = episode.moves.iter().take(episode.made).filter(|_| episode.commits > 0);
+                for it in made.filter(|it| !episode.missed.contains(&it.action)) {
                     *tries
                         .entry((it.hook.as_deref().unwrap_or(NO_HOOK), &it.action))
                         .or_insert(0) += 1;

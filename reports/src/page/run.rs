@@ -69,7 +69,7 @@ pub(crate) fn write_run(dir: &Path, result: &RunResult, sources: Option<&Sources
         reasons => Vec::from_iter(result.reasons().into_iter().chain(not_tested::line(&result.run))),
         warnings => result.warnings().chain(traffic.into_iter().flat_map(Traffic::warnings)).collect::<Vec<_>>(),
         anomalies,
-        causes => Vec::from_iter(result.causes.iter().map(|it| describe_cause(it, result))),
+        causes => Vec::from_iter(result.causes.iter().map(|it| describe_cause(it, result, dir))),
         story => story(result, sources),
         explorer => sources.and_then(|it| explorer::data(result, it).transpose()).transpose()?,
         plots,
@@ -118,12 +118,15 @@ fn describe(example: &Example) -> Value {
     }
 }
 
-fn describe_cause(cause: &Cause, result: &RunResult) -> Value {
+fn describe_cause(cause: &Cause, result: &RunResult, dir: &Path) -> Value {
+    let elsewhere =
+        result.folder.as_deref().map(files::real_path).filter(|it| *it != files::real_path(dir));
     context! {
         title => text::list(&cause.anomalies),
         verdict => cause.verdict(),
         advice => result.run.as_ref().map(|_| cause.advice()),
-        command => cause.next_command("."),
+        command => cause.next_command(&elsewhere.as_ref().map_or(".".into(), |it| it.to_string_lossy())),
+        is_here => elsewhere.is_none(),
         ..Value::from_serialize(cause)
     }
 }

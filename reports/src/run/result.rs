@@ -145,7 +145,7 @@ impl RunResult {
     }
 
     /// The forbidden anomalies that the test neither expects nor tolerates.
-    pub(crate) fn violations(&self) -> impl Iterator<Item = (Anomaly, &Finding)> {
+    pub fn violations(&self) -> impl Iterator<Item = (Anomaly, &Finding)> {
         (self.analysis.forbidden()).filter(|&(it, _)| self.severity(it) == Severity::Forbidden)
     }
 

@@ -31,7 +31,15 @@ impl<'a> Sources<'a> {
         let found = result.findings().into_iter().filter(|it| it.2 < Severity::Doubtful);
         let anomalies = Vec::from_iter(found.map(|it| it.0));
         if !anomalies.is_empty() {
-            let clues = &run_dir.map(|(dir, readers)| (readers.clues)(dir)).unwrap_or_default();
+            let clues = run_dir.map(|(dir, readers)| (readers.clues)(dir)).transpose();
+            let clues = &clues
+                .unwrap_or_else(|error| {
+                    let warning =
+                        format!("the cause is told without settings and log lines: {error:#}");
+                    result.analysis.warnings.push(shakedown_secrets::hide(&warning));
+                    None
+                })
+                .unwrap_or_default();
             let (analysis, windows) = (&result.analysis, result.fault_windows());
             let evidence = Evidence { history, timeline, windows, logs, clues, analysis };
             result.causes = causes(anomalies.into_iter(), &evidence);

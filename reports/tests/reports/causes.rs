@@ -58,3 +58,57 @@ fn anomalies_are_told_once_if_they_share_a_fault_and_apart_if_not() {
     };
     assert_eq!([count(5000), count(30_500)], [1, 2]);
 }
+
+#[test]
+fn only_a_run_in_which_no_fault_had_begun_proves_that_none_was_needed() {
+    let mut script = Script::default();
+    script.fault("kill", "n1", (500, 2000));
+    script.miss();
+    script.lose(1, (1000, 1010));
+    assert_eq!(
+        finish(scratch().path(), &script.finish(9000), info()).causes[0].basis,
+        Basis::Unknown
+    );
+}
+
+#[test]
+fn a_history_from_elsewhere_gets_its_cause_and_its_page_no_secret() {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+
+    let event = |second: u64, process, kind, f, value| {
+        format!(
+            "{{:time {second}000000000 :process {process} :type :{kind} :f :{f} :value {value}}}\n"
+        )
+    };
+    let secret = r#""https://bob:hunter2secret@db/x""#;
+    let history = |nemesis: bool| {
+        let mut events = Vec::new();
+        for (second, value) in [(1, "5"), (2, secret)] {
+            events.extend(["invoke", "ok"].map(|kind| event(second, "0", kind, "enqueue", value)));
+        }
+        events.extend(
+            ["kill", "start"]
+                .map(|f| event(3, ":nemesis", "info", f, "nil"))
+                .into_iter()
+                .filter(|_| nemesis),
+        );
+        events
+            .extend([event(9, "1", "invoke", "drain", "nil"), event(9, "1", "ok", "drain", "[]")]);
+        events.concat()
+    };
+    let dir = scratch();
+    let check = |nemesis| {
+        put(dir.path().join("h.edn"), &history(nemesis));
+        check_path(&dir.path().join("h.edn"), &Default::default(), Some(dir.path()), NO_SYSTEM)
+            .unwrap()
+    };
+    assert_eq!(check(false).causes[0].basis, Basis::Unknown);
+    let result = check(true);
+    assert_eq!(labels(&result.causes[0]), ["kill"]);
+    let page = read(dir.path().join("report.html"));
+    let packed = page.split_once("octet-stream\">").unwrap().1.split_once('<').unwrap().0;
+    let packed = BASE64_STANDARD.decode(packed).unwrap();
+    let data = std::io::read_to_string(flate2::read::GzDecoder::new(&packed[..])).unwrap();
+    assert_has(&data, "https://bob:");
+    assert!(![data, page, serde_json::to_string(&result).unwrap()].concat().contains("hunter2"));
+}

@@ -12,6 +12,9 @@ use super::Hook;
 use crate::common::jvm::{JRE, downloads, sources};
 use crate::description::{Attached, Image, Recipe, Server};
 
+/// How the agent starts the log line for a thread that it holds.
+pub const HELD: &str = "shakedown hook: held ";
+
 const FOLDER: &str = "/opt/shakedown-hooks";
 const BYTE_BUDDY: &str = "bb78cc9d290d13e27e86fe89fb171521516a33c9822a528c0f151bece5790276  \
                           net/bytebuddy/byte-buddy/1.18.17/byte-buddy-1.18.17.jar";

@@ -14,7 +14,7 @@ use shakedown_nemesis::FaultKind;
 use strum::Display;
 
 pub use hold::NAME as HOLD;
-pub use java_agent::attach;
+pub use java_agent::{HELD, attach};
 
 /// A method at which a thread can be held.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -1,4 +1,5 @@
 # What the log lines and settings of NATS say of the cause of an anomaly. Some lines need `debug`.
+first_offset: 1
 lines:
   - name: empty-start
     pattern: JetStream cluster bootstrapping

@@ -1,6 +1,8 @@
 # What a hunt varies in RabbitMQ. Under every combination here, quorum queues promise the guarantee.
 settings:
   metadata:
+    # Other releases have only one of the two.
+    also-fixed-by: [image, version]
     options:
       khepri: { system: { metadata: khepri } }
       mnesia: { system: { metadata: mnesia } }

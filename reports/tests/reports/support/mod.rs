@@ -53,7 +53,7 @@ pub(crate) fn finish(dir: &Path, history: &str, info: RunInfo) -> RunResult {
 }
 
 pub(crate) const NO_SYSTEM: Readers =
-    Readers { traffic: |_, _| Ok(None), clues: |_| Default::default() };
+    Readers { traffic: |_, _| Ok(None), clues: |_| Ok(Default::default()) };
 
 /// One shard of a suite, which grows by a run at a time.
 pub(crate) struct Shard {

@@ -110,7 +110,7 @@ settings:
     when: { producer.enable.idempotence: ["false"] }
     why: a broker cannot tell that it has stored a write that is sent again
     explains: [duplicate]
-    cure: [workload.producer.enable.idempotence=true]
+    cure: [workload.producer.enable.idempotence=true, workload.producer.acks=all]
   - name: message.timeout.ms
     when: { client: [librdkafka], transactions: ["false"], producer.enable.idempotence: ["true"], producer.message.timeout.ms: ["!0"] }
     why: after a message times out, librdkafka takes a new epoch and resends others that are stored already
@@ -128,19 +128,19 @@ settings:
     faults: [wire]
     proof: EndTxn
     cure: [workload.client=java]
-  - name: "offsets: after-transaction"
+  - name: "workload.offsets: after-transaction"
     when: { workload.offsets: [after-transaction] }
     why: a copier that dies between its transaction and its commit of offsets does the work again
     explains: [duplicate-processing]
     cure: [workload.offsets=in-transaction]
-  - name: "rewind: false"
+  - name: "workload.rewind: false"
     when: { workload.rewind: ["false"] }
     why: an abort does not move a consumer back, so its next commit passes over what it had read
     explains: [lost-processing]
     needs_no_fault: true
     cure: [workload.rewind=true]
-  - name: "renew: false"
+  - name: "workload.renew: false"
     when: { workload.renew: ["false"] }
-    why: librdkafka gives the sequence number of an aborted send to the next, which the broker takes for a duplicate and does not store
+    why: the client kept its producer after it aborted an unacknowledged send. librdkafka gives that sequence number to the next send, which the broker takes for a duplicate and does not store
     explains: [lost-write, torn-transaction]
     cure: [workload.renew=true]

@@ -1,0 +1,103 @@
+//! The episodes of one cluster, as the run loop asks for them.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde_json::{Value, json};
+use shakedown_checker::event::FaultStage;
+use shakedown_nemesis::NodeName;
+use shakedown_reports::hunt::{Episode, HuntEvent, Move};
+use shakedown_systems::hooks::HOLD;
+use tokio::time::Instant;
+
+use super::ground::Choices;
+use super::script::{self, Repertoire};
+use super::{Hunter, states};
+use crate::run::{Ended, Episodes};
+use crate::suite::Test;
+
+/// How long one cluster's load lasts. Its start and its final read take a sixth of that again.
+pub(super) const LIFE: Duration = Duration::from_secs(100);
+
+pub(super) struct Cluster<'a, 'b> {
+    hunter: &'a mut Hunter<'b>,
+    run: &'a str,
+    choices: Choices,
+    repertoire: Repertoire,
+    servers: Vec<NodeName>,
+    until: Option<Instant>,
+    /// Each episode's moves, and how many faults it started. Once it has ended, only the moves made.
+    episodes: Vec<(Vec<Move>, usize)>,
+}
+
+impl<'a, 'b> Cluster<'a, 'b> {
+    pub(super) fn new(
+        hunter: &'a mut Hunter<'b>,
+        run: &'a str,
+        choices: Choices,
+        repertoire: Repertoire,
+        test: &Test,
+    ) -> Self {
+        let servers = test.servers().cloned().collect();
+        Self { hunter, run, choices, repertoire, servers, until: None, episodes: Vec::new() }
+    }
+
+    /// The number and the script of the episode that started the run's fault of this number, or else
+    /// of the last.
+    pub(super) fn episode_of(&self, fault: Option<usize>) -> Option<(usize, Vec<Value>)> {
+        let mut started = self.episodes.iter().scan(0, |sum, it| {
+            *sum += it.1;
+            Some(*sum)
+        });
+        let number = fault.and_then(|fault| started.position(|it| it > fault));
+        let number = number.or(self.episodes.len().checked_sub(1))?;
+        let script = script::of(&self.episodes[number].0, &self.repertoire, 1);
+        Some((number, [vec![json!({ "wait": "1s" })], script].concat()))
+    }
+}
+
+impl Episodes for Cluster<'_, '_> {
+    fn next(&mut self) -> Option<Vec<Value>> {
+        let until = *self.until.get_or_insert(Instant::now() + LIFE);
+        if !self.episodes.is_empty() && (Instant::now() >= until || self.hunter.is_over()) {
+            return None;
+        }
+        let Hunter { memory, options, rng, .. } = self.hunter;
+        let moves = memory.next(&self.repertoire, &self.choices, options.shard, rng);
+        let script = script::of(&moves, &self.repertoire, self.episodes.len() as u32 + 1);
+        self.episodes.push((moves, 0));
+        Some(script)
+    }
+
+    fn ended(&mut self, Ended { faults, observations, commits }: &Ended) -> Result<()> {
+        let reached = states::reached(observations, &self.servers);
+        let states = Vec::from_iter(reached.difference(&self.hunter.memory.states).cloned());
+        let actions = |stage| {
+            faults
+                .iter()
+                .filter(move |it| it.stage == stage && it.kind != "wait" && it.kind != HOLD)
+        };
+        let (planned, started) = self.episodes.last_mut().expect("an episode has begun");
+        *started = faults.iter().filter(|it| it.stage == FaultStage::Start).count();
+        let made = actions(FaultStage::Start)
+            .chain(actions(FaultStage::Missed))
+            .unique_by(|it| it.id)
+            .count();
+        let episode = Episode {
+            moves: planned.clone(),
+            made,
+            missed: actions(FaultStage::Missed).map(|it| it.label.clone()).collect(),
+            faults: actions(FaultStage::Effect).count() as u64,
+            commits: *commits,
+            states,
+        };
+        let unreached = planned.split_off(made).into_iter().next().and_then(|it| it.hook);
+        let unreached = unreached.map(|it| format!("{it} was not reached"));
+        let told = planned.iter().map(Move::to_string).chain(unreached).join(", then ");
+        self.hunter.note(self.run, HuntEvent::Episode(episode))?;
+        let tally = self.hunter.hunt.tally(self.hunter.first_entry);
+        self.hunter.runner.progress.say(&format!("episode: {told}\n  so far: {tally}"));
+        Ok(())
+    }
+}

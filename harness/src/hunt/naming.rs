@@ -1,0 +1,71 @@
+//! Which finding a run is. Runs with one cause get one name.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use sha2::{Digest, Sha256};
+use shakedown_checker::Anomaly::{self, *};
+use shakedown_reports::hunt::HuntFinding;
+use shakedown_reports::{Cause, FORMAT, RunResult, Sighting};
+
+use super::states::plain_words;
+use crate::bugs::ends_signature;
+
+/// What readers meet when any bug changes a log under them.
+const SIDE_EFFECTS: [Anomaly; 8] = [
+    InconsistentOffsets,
+    PollSkip,
+    IntPollSkip,
+    NonmonotonicPoll,
+    IntNonmonotonicPoll,
+    PrecommittedRead,
+    G1c,
+    RealtimeOrder,
+];
+
+/// Of several causes it takes one that is not a known bug, so that none hides behind one.
+pub(super) fn of(result: &RunResult) -> Option<(HuntFinding, &Cause)> {
+    let findings = result.causes.iter().filter_map(|cause| Some((of_cause(cause, result)?, cause)));
+    findings.min_by_key(|it| it.0.is_known)
+}
+
+fn of_cause(cause: &Cause, result: &RunResult) -> Option<HuntFinding> {
+    let violations = Vec::from_iter(
+        cause.anomalies.iter().filter(|it| result.violations().any(|found| found.0 == **it)),
+    );
+    let anomaly = **violations.first()?;
+    let is_it = |bug: &&Sighting| {
+        let is_shown =
+            |it: &&Anomaly| SIDE_EFFECTS.contains(it) || bug.anomalies.contains(&it.to_string());
+        let mut deciding = cause.story.iter().filter_map(|it| it.logged.as_ref());
+        violations.iter().all(is_shown) && deciding.any(|line| ends_signature(&bug.bug, line))
+    };
+    let known = result.known_bugs().find(is_it);
+    let name = known.map_or_else(
+        || format!("{anomaly}-{:.6}", fingerprint(anomaly, cause, result)),
+        |it| it.bug.clone(),
+    );
+    let summary = cause.summary.clone();
+    Some(HuntFinding {
+        format: FORMAT,
+        name,
+        is_known: known.is_some(),
+        anomaly,
+        summary,
+        bites: None,
+    })
+}
+
+/// The kinds of deciding log line. A stall or a crash with none goes by its own words.
+fn fingerprint(anomaly: Anomaly, cause: &Cause, result: &RunResult) -> String {
+    let words = |text: Option<&String>| text.into_iter().flat_map(|it| plain_words(it)).join(" ");
+    let text = match anomaly {
+        _ if !cause.clues.is_empty() => BTreeSet::from_iter(&cause.clues).into_iter().join(" "),
+        Stalled => {
+            words(result.analysis.anomalies[&anomaly].examples.first().map(|it| &it.sentence))
+        }
+        NodeCrash => words(cause.warnings.last().map(|it| &it.text)),
+        _ => String::new(),
+    };
+    format!("{:x}", Sha256::digest(text))
+}
