@@ -165,10 +165,10 @@ impl Cause {
     pub(crate) fn origin(&self) -> String {
         match (self.faults.first(), self.basis) {
             (Some(fault), Basis::LastBefore) => format!("after {}", fault.label),
-            (Some(fault), _) if self.has_later_cases => format!("first from {}", fault.label),
+            (Some(fault), _) if self.has_later_cases => format!("at first from {}", fault.label),
             (Some(fault), _) => format!("from {}", fault.label),
             (None, Basis::Unknown) => "from no known fault".into(),
-            (None, _) if self.has_later_cases => "first with no fault needed".into(),
+            (None, _) if self.has_later_cases => "at first with no fault needed".into(),
             (None, _) => "with no fault needed".into(),
         }
     }

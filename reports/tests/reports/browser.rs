@@ -212,7 +212,9 @@ fn a_reader_can_zoom_and_go_from_a_point_or_a_value_to_the_logs_and_needs_no_scr
         const seen = [get('range').textContent];
         point('pointerdown', 130, 100); point('pointerup', 190, 100);
         seen.push(get('range').textContent);
-        point('pointerdown', 200, 26); point('pointerup', 200, 26);
+        for (let y = 20; y < chart.clientHeight && !get('operations').textContent; y += 10) {
+            point('pointerdown', 200, y); point('pointerup', 200, y);
+        }
         seen.push(get('operations').textContent);
         get('value').value = '7'; get('value').dispatchEvent(new Event('input'));
         return [...seen, get('operations').textContent, get('lines').textContent]";

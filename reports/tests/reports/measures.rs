@@ -139,7 +139,7 @@ fn each_case_is_put_down_to_the_faults_active_or_just_healed() {
         script.lose(1, (time, time + 10));
     }
     let result = result(script, 30_000);
-    assert_has(&result.summary(), "10 cases of lost-write first from kill");
+    assert_has(&result.summary(), "10 cases of lost-write at first from kill");
     let told: Vec<_> = result.circumstances[&Anomaly::LostWrite]
         .iter()
         .map(|it| format!("{} {it}", it.cases))
