@@ -165,7 +165,10 @@ tests:
     workload: &equal-batches { kind: log, clients: 5, readers: 0, partitions: 1, steps: 1 }
     script: &overwritten-bytes
       - { at: 1s, kind: pause, name: later, target: [c2, c3, c4, c5] }
-      - { kind: partition, name: cut, target: n1, from: n2 }
+      - { kind: pause, name: early, target: c1 }
+      # No write may be under way, and no fetch waiting, or n2 would get c1's next record too.
+      - { after: 500ms, kind: partition, name: cut, target: n1, from: n2 }
+      - { heal: early, after: 700ms }
       - { after: 1s, kind: kill, name: first, target: c1 }
       - { kind: hold, name: unaware, hook: metadata-apply, target: n3, ahead: true }
       # The clients catch up meanwhile, so that the next records to be sent are n3's.

@@ -293,6 +293,9 @@ pub struct Fetched {
     pub path: String,
 }
 
+/// Where jars come from, unless the user names a mirror.
+pub const MAVEN_CENTRAL: &str = "https://repo.maven.apache.org/maven2";
+
 /// A file from the web, pinned by its checksum.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Download {

@@ -67,7 +67,7 @@ pub(super) enum Command {
     List { what: Listing },
     /// Build the images of a suite, or of the default system, ahead of a run
     Images { suite: Option<PathBuf> },
-    /// Say what is missing on this machine, and which faults work on its engine
+    /// Say what is missing on this machine, which faults work on its engine, and whether a cluster starts
     Doctor,
     /// Remove what dead and kept runs left in Docker
     Clean,

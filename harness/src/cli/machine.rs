@@ -1,12 +1,15 @@
 //! The commands that prepare, check and clean the machine's engine.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anyhow::Context as _;
+use itertools::Itertools;
 use shakedown_engines::{Check, ENGINES, connect, try_faults};
 use shakedown_nemesis::Registry;
-use shakedown_reports::Status;
+use shakedown_reports::{RunInfo, Status};
 
-use super::{CommandResult, print};
+use super::running::runner;
+use super::{CommandResult, Context, print};
 use crate::run::Progress;
 use crate::suite::{Suite, Test};
 
@@ -21,17 +24,52 @@ pub(super) async fn images(suite: Option<PathBuf>, faults: &Registry) -> Command
     Ok(Status::Passed)
 }
 
-pub(super) async fn doctor() -> CommandResult {
+/// Ends as an error if the suite `quick` could not run.
+pub(super) async fn doctor(context: &Context) -> CommandResult {
     let checks = (ENGINES[0].doctor)().await;
     checks.iter().for_each(|check| show(check, "MISSING"));
     if !checks.iter().all(|check| check.ok) {
         return Ok(Status::Error);
     }
+    let Some(lacking) = context.stop.run_until_cancelled(lacking_faults()).await.transpose()?
+    else {
+        return Ok(Status::Interrupted);
+    };
+    let quick = Suite::load(Path::new("quick"), &[], &context.faults)?;
+    for test in &quick.tests {
+        let steps = test.plan(0).map_err(anyhow::Error::from)?.fault_steps();
+        if let Some(step) = steps.iter().find(|it| lacking.contains(&it.kind)) {
+            print(format!("\n`quick` cannot run here, since it needs the fault {}.", step.kind));
+            return Ok(Status::Error);
+        }
+    }
+    try_cluster(context).await
+}
+
+async fn lacking_faults() -> anyhow::Result<Vec<String>> {
     print("\nFaults on this engine, each tried on two small servers:");
-    let progress = Progress::new();
-    try_faults(&*connect().await?, &|line| progress.say(line), |check| show(&check, "NO")).await?;
+    let (progress, mut lacking) = (Progress::new(), Vec::new());
+    try_faults(&*connect().await?, &|line| progress.say(line), |check| {
+        show(&check, "NO");
+        lacking.extend((!check.ok).then_some(check.name));
+    })
+    .await?;
     print("The others in `shakedown list faults` are made of these, or need only the broker.");
-    Ok(Status::Passed)
+    Ok(lacking)
+}
+
+async fn try_cluster(context: &Context) -> CommandResult {
+    print("\nA real cluster, with no faults:");
+    let text = "tests: [{ name: doctor, workload: { kind: transactions, clients: 1 }, duration: 2s, faults: [] }]";
+    let suite = Suite::from_yaml(Path::new("doctor"), text, &[], &context.faults)?;
+    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let origin = RunInfo { suite: "doctor".into(), ..RunInfo::default() };
+    let result = runner(false, context).await?.run(&suite.tests[0], folder.path(), origin).await?;
+    let (ok, summary) = (result.status == Status::Passed, result.summary());
+    let detail = summary.lines().take(if ok { 1 } else { usize::MAX }).join("\n");
+    let fix = (!ok).then(|| format!("its logs are in {}", folder.keep().display()));
+    show(&Check { name: "kafka".into(), ok, detail, fix }, "NO");
+    Ok(result.status)
 }
 
 fn show(check: &Check, if_failed: &str) {

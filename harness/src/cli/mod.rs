@@ -47,7 +47,7 @@ pub fn main_with(faults: Registry) -> ExitCode {
         Command::Gate(args) => stored::gate(&args, &context.faults),
         Command::List { what } => Ok(list::list(what, &context.faults)),
         Command::Images { suite } => context.until_signal(machine::images(suite, &context.faults)),
-        Command::Doctor => context.until_signal(machine::doctor()),
+        Command::Doctor => context.block_on(machine::doctor(context)),
         Command::Clean => context.until_signal(machine::clean()),
         Command::Completions { shell } => Ok(completions(shell)),
         Command::Internal(command) => internal::serve(command).map_err(Failure::Harness),

@@ -130,6 +130,14 @@ fn doctor_follows_the_current_context_and_tries_the_faults() {
     let mut doctor = desk.command("doctor");
     doctor.env_remove("DOCKER_HOST").env_remove("DOCKER_CONTEXT");
     let ran = Ran::from(doctor.env("DOCKER_CONFIG", desk.path("")).output().unwrap());
-    ran.assert(0, &[&relay.host, "ok      kill: n1 exited with code 137", "ok      power: "]);
+    ran.assert(
+        0,
+        &[
+            &relay.host,
+            "ok      kill: n1 exited with code 137",
+            "ok      power: ",
+            "ok      kafka: ",
+        ],
+    );
     assert_eq!(ran.stdout.lines().find(|line| line.starts_with("NO")), None);
 }

@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 
 use include_dir::{Dir, File};
 
-use crate::description::Download;
+use crate::description::{Download, MAVEN_CENTRAL};
 
 pub(crate) const JRE: &str = "openjdk-21-jre-headless";
-
-const MAVEN_CENTRAL: &str = "https://repo.maven.apache.org/maven2";
 
 /// The jars that `sha256sum` lines name by their paths on Maven Central, to put in `folder`.
 pub(crate) fn downloads(checksums: &str, folder: &str) -> Vec<Download> {

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use shakedown_systems::description::{Borrowed, Fetched, Recipe};
 
 use super::download;
+use super::mirror::Mirror;
 use crate::docker::archive::archive;
 use crate::docker::engine::{DockerEngine, STEP_LIMIT, follow};
 use crate::{Progress, log};
@@ -45,13 +46,13 @@ pub(super) fn tag(recipe: &Recipe) -> String {
     // A file that cannot be read is reported by the build.
     let digest = |source| fs::read(source).map(|it| format!("{:x}", Sha256::digest(it))).ok();
     let copies: Vec<_> = recipe.copies.iter().map(|(path, it)| (path, digest(it))).collect();
-    let inputs = json!([dockerfile(recipe), recipe.files, downloads, copies]);
+    let inputs = json!([dockerfile(recipe, None), recipe.files, downloads, copies]);
     let hash = format!("{:x}", Sha256::digest(inputs.to_string()));
     format!("{}:{}", repository(recipe), &hash[..12])
 }
 
 /// Packages come first, so that recipes with the same ones share that layer.
-fn dockerfile(recipe: &Recipe) -> String {
+fn dockerfile(recipe: &Recipe, mirror: Option<&Mirror>) -> String {
     let run = |script: &str, arguments: &[String]| {
         let shell = ["/bin/sh", "-ec", script, "sh"].map(String::from);
         format!("RUN {}", json!([&shell, arguments].concat()))
@@ -63,8 +64,9 @@ fn dockerfile(recipe: &Recipe) -> String {
             "COPY trusted.pem /".into(),
             run(TRUST, &[]),
             run(INSTALL, &[&["ca-certificates".into()], &tools[..]].concat()),
-            run(script, &[path.clone(), version.clone()]),
         ]);
+        lines.extend(mirror.map(|_| "COPY maven.xml /root/.m2/settings.xml".into()));
+        lines.push(run(script, &[path.clone(), version.clone()]));
     }
     lines.push(format!("FROM {BASE}"));
     if !recipe.packages.is_empty() {
@@ -85,20 +87,22 @@ fn dockerfile(recipe: &Recipe) -> String {
 
 impl DockerEngine {
     pub(super) async fn build(&self, recipe: &Recipe, progress: Progress<'_>) -> Result<()> {
-        let tag = tag(recipe);
+        let (tag, mirror) = (tag(recipe), Mirror::from_environment()?);
+        let mirror = mirror.as_ref();
         let texts = recipe.files.iter().map(|(path, text)| (path.as_str(), text.clone().into()));
         let mut files = Vec::from_iter(texts);
-        files.extend(download::fetch(&recipe.downloads, progress).await?);
+        files.extend(download::fetch(&recipe.downloads, mirror, progress).await?);
         for (path, source) in &recipe.copies {
             let unread = || format!("cannot read {}", source.display());
             files.push((path, Bytes::from(fs::read(source).with_context(unread)?)));
         }
         let mut context =
-            vec![("Dockerfile", dockerfile(recipe).into()), ("files.tar", archive(files)?)];
+            vec![("Dockerfile", dockerfile(recipe, mirror).into()), ("files.tar", archive(files)?)];
         if recipe.fetched.is_some() {
             let trusted = openssl_probe::probe().cert_file;
             let trusted = trusted.context("no certificates are trusted here: set SSL_CERT_FILE")?;
             context.push(("trusted.pem", fs::read(trusted)?));
+            context.extend(mirror.map(|it| ("maven.xml", it.settings().into())));
         }
 
         self.build_context(&tag, archive(context)?, progress).await

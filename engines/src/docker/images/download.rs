@@ -8,16 +8,23 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use reqwest::Client;
+use jiff::Timestamp;
+use reqwest::header::RETRY_AFTER;
+use reqwest::{Client, Response, StatusCode};
 use sha2::{Digest, Sha256};
 use shakedown_systems::description::Download;
 use tokio::time::sleep;
 
+use super::mirror::Mirror;
 use crate::Progress;
 use crate::docker::engine::{STEP_LIMIT, choose_tls_provider};
 
 const AT_ONCE: usize = 8;
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(5)];
+/// For a server that is busy and does not say for how long. Maven Central can be for over a minute.
+const BUSY_PAUSE: Duration = Duration::from_secs(20);
+/// The most that one file waits for a busy server.
+const PATIENCE: Duration = Duration::from_mins(5);
 const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 
 /// Shakedown's folder in the user's cache, made if need be.
@@ -35,6 +42,7 @@ pub(crate) fn cache_folder() -> Result<PathBuf> {
 /// Each download's path and content, in order.
 pub(super) async fn fetch<'a>(
     downloads: &'a [Download],
+    mirror: Option<&Mirror>,
     progress: Progress<'_>,
 ) -> Result<Vec<(&'a str, Bytes)>> {
     if downloads.is_empty() {
@@ -43,7 +51,11 @@ pub(super) async fn fetch<'a>(
     let cache = cache_folder()?.join("downloads");
     progress(&format!("fetching {} files into {}", downloads.len(), cache.display()));
     let client = client()?;
-    let jobs: Vec<_> = downloads.iter().map(|it| fetch_one(&client, it, &cache)).collect();
+    let redirected = Vec::from_iter(downloads.iter().map(|it| {
+        let url = mirror.and_then(|mirror| mirror.redirect(&it.url));
+        Download { url: url.unwrap_or(it.url.clone()), ..it.clone() }
+    }));
+    let jobs: Vec<_> = redirected.iter().map(|it| fetch_one(&client, it, &cache)).collect();
     let contents: Vec<_> = stream::iter(jobs).buffered(AT_ONCE).try_collect().await?;
     Ok(downloads.iter().map(|it| it.path.as_str()).zip(contents).collect())
 }
@@ -84,17 +96,42 @@ async fn fetch_one(client: &Client, download: &Download, cache: &Path) -> Result
     Ok(content)
 }
 
-async fn get(client: &Client, url: &str) -> reqwest::Result<Bytes> {
-    let attempt = || async { client.get(url).send().await?.error_for_status()?.bytes().await };
-    for pause in RETRY_PAUSES {
-        match attempt().await {
-            Err(error) if error.status() != Some(reqwest::StatusCode::NOT_FOUND) => {
+async fn get(client: &Client, url: &str) -> Result<Bytes> {
+    let (mut pauses, mut patience) = (RETRY_PAUSES.into_iter(), PATIENCE);
+    loop {
+        let answer = client.get(url).send().await;
+        if let Some(pause) = answer.as_ref().ok().and_then(busy_for) {
+            patience = patience.checked_sub(pause).with_context(|| {
+                format!("the server is busy for more than {} s", PATIENCE.as_secs())
+            })?;
+            tracing::warn!("waiting {} s for {url}, whose server is busy", pause.as_secs());
+            sleep(pause).await;
+            continue;
+        }
+        match (async { answer?.error_for_status()?.bytes().await }.await, pauses.next()) {
+            (Err(error), Some(pause)) if error.status() != Some(StatusCode::NOT_FOUND) => {
                 sleep(pause).await;
             }
-            outcome => return outcome,
+            (outcome, _) => return Ok(outcome?),
         }
     }
-    attempt().await
+}
+
+/// How long to wait, if the server asks for that. `Retry-After` has seconds or a date.
+fn busy_for(answer: &Response) -> Option<Duration> {
+    let asked = answer.headers().get(RETRY_AFTER).and_then(|it| {
+        let text = it.to_str().ok()?;
+        text.parse().ok().map(Duration::from_secs).or_else(|| {
+            let until = jiff::fmt::rfc2822::parse(text).ok()?.timestamp();
+            Some(Timestamp::now().duration_until(until).try_into().unwrap_or_default())
+        })
+    });
+    let pause = match answer.status() {
+        StatusCode::TOO_MANY_REQUESTS => asked.or(Some(BUSY_PAUSE)),
+        StatusCode::SERVICE_UNAVAILABLE => asked,
+        _ => None,
+    };
+    pause.map(|it| it.max(Duration::from_secs(1)))
 }
 
 #[cfg(test)]
@@ -104,17 +141,40 @@ mod tests {
 
     use super::*;
 
-    /// A download of `expected`, from a server that answers one request with `body`.
-    async fn served_once(body: &'static str, expected: &str) -> Download {
+    /// A download of `expected`, from a server that answers one request with each status and body.
+    async fn served(replies: Vec<(&'static str, &'static str)>, expected: &str) -> Download {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/file", listener.local_addr().unwrap());
         tokio::spawn(async move {
-            let (mut socket, _) = listener.accept().await.unwrap();
-            assert!(socket.read(&mut [0; 4096]).await.unwrap() > 0);
-            let reply = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len());
-            socket.write_all(reply.as_bytes()).await.unwrap();
+            for (status, body) in replies {
+                let (mut socket, _) = listener.accept().await.unwrap();
+                assert!(socket.read(&mut [0; 4096]).await.unwrap() > 0);
+                let reply = format!("HTTP/1.1 {status}\r\nconnection: close\r\n\r\n{body}");
+                socket.write_all(reply.as_bytes()).await.unwrap();
+            }
         });
         Download { url, sha256: format!("{:x}", Sha256::digest(expected)), path: "/file".into() }
+    }
+
+    async fn served_once(body: &'static str, expected: &str) -> Download {
+        served(vec![("200 OK", body)], expected).await
+    }
+
+    #[tokio::test]
+    async fn a_busy_server_is_waited_for_beyond_the_usual_tries_unless_it_asks_too_much() {
+        let (cache, client) = (tempfile::tempdir().unwrap(), client().unwrap());
+        for status in [
+            "429 Busy\r\nretry-after: 301",
+            "503 Busy\r\nretry-after: Fri, 01 Jan 2100 00:00:00 GMT",
+        ] {
+            let download = served(vec![(status, "")], "jar").await;
+            let error = fetch_one(&client, &download, cache.path()).await.unwrap_err();
+            assert!(format!("{error:#}").contains("busy for more than 300 s"), "{error:#}");
+        }
+        let mut replies = vec![("429 Busy\r\nretry-after: 0", ""); RETRY_PAUSES.len() + 1];
+        replies.push(("200 OK", "jar"));
+        let download = served(replies, "jar").await;
+        assert_eq!(fetch_one(&client, &download, cache.path()).await.unwrap(), "jar");
     }
 
     #[tokio::test]

@@ -4,6 +4,7 @@ mod build;
 mod credentials;
 mod download;
 mod folder;
+mod mirror;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, TryLockError};
