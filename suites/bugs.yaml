@@ -158,14 +158,20 @@ tests:
       signature: ["shakedown hook: held * at records-send", Truncating partition * due to leader epoch]
     system:
       <<: &patient-followers
-        # The held thread must serve no other connection.
-        config: { num.network.threads: 16, replica.lag.time.max.ms: 30000, replica.socket.timeout.ms: 30000 }
+        config:
+          # The held thread must serve no other connection.
+          num.network.threads: 16
+          replica.lag.time.max.ms: 30000
+          replica.socket.timeout.ms: 30000
+          request.timeout.ms: 30000
         topic: { replication.factor: 3 }
       version: 3.9.0
-    workload: &equal-batches { kind: log, clients: 5, readers: 0, partitions: 1, steps: 1 }
+    workload: &equal-batches { kind: log, clients: 7, readers: 0, partitions: 1, steps: 1 }
     script: &overwritten-bytes
       - { at: 1s, kind: pause, name: later, target: [c2, c3, c4, c5] }
       - { kind: pause, name: early, target: c1 }
+      # The send fails unless n1 gets at least as many records as it drops.
+      - { kind: pause, name: spare, target: [c6, c7] }
       # No write may be under way, and no fetch waiting, or n2 would get c1's next record too.
       - { after: 500ms, kind: partition, name: cut, target: n1, from: n2 }
       - { heal: early, after: 700ms }
@@ -178,9 +184,9 @@ tests:
       - { heal: asking }
       - { wait: effect, of: sending }
       - { kind: elect-leader, target: n1 }
-      - { heal: [cut, first] }
+      - { heal: [cut, first, spare] }
       - { wait: log, target: n1, pattern: Truncating to offset }
-      - { heal: sending, after: 2s }
+      - { heal: sending, after: 4s }
       - { heal: unaware, after: 1s }
     expect: [replica-divergence]
   - name: kafka-18723-safe

@@ -63,7 +63,7 @@ pub enum HuntEvent {
 }
 
 /// A few moves, and what came of them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Episode {
     pub moves: Vec<Move>,
     /// How many of them were made. The hook of the next was not reached.
@@ -76,6 +76,8 @@ pub struct Episode {
     pub commits: u64,
     /// The states that the hunt had not seen before.
     pub states: Vec<String>,
+    /// For each of those that is a warning, how many moves had begun when it came.
+    pub near_misses: Vec<usize>,
 }
 
 /// A fault, and the moment at which it lands.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 use serde_json::{Value, json};
-use shakedown_checker::event::FaultStage;
+use shakedown_checker::event::{FaultEvent, FaultStage};
 use shakedown_nemesis::NodeName;
 use shakedown_reports::hunt::{Episode, HuntEvent, Move};
 use shakedown_systems::hooks::HOLD;
@@ -71,26 +71,25 @@ impl Episodes for Cluster<'_, '_> {
     }
 
     fn ended(&mut self, Ended { faults, observations, commits }: &Ended) -> Result<()> {
-        let reached = states::reached(observations, &self.servers);
-        let states = Vec::from_iter(reached.difference(&self.hunter.memory.states).cloned());
-        let actions = |stage| {
-            faults
-                .iter()
-                .filter(move |it| it.stage == stage && it.kind != "wait" && it.kind != HOLD)
-        };
+        let mut reached = states::reached(observations, &self.servers);
+        reached.retain(|it, _| !self.hunter.memory.states.contains(it));
+        let is_action = |it: &&FaultEvent| it.kind != "wait" && it.kind != HOLD;
+        let actions = |stage| faults.iter().filter(is_action).filter(move |it| it.stage == stage);
+        let begun =
+            |&count: &usize| faults[..count].iter().filter(is_action).unique_by(|it| it.id).count();
+        let warnings = reached.iter().filter(|it| states::is_warning(it.0));
+        let near_misses = warnings.map(|it| begun(it.1)).collect();
         let (planned, started) = self.episodes.last_mut().expect("an episode has begun");
         *started = faults.iter().filter(|it| it.stage == FaultStage::Start).count();
-        let made = actions(FaultStage::Start)
-            .chain(actions(FaultStage::Missed))
-            .unique_by(|it| it.id)
-            .count();
+        let made = begun(&faults.len());
         let episode = Episode {
             moves: planned.clone(),
             made,
             missed: actions(FaultStage::Missed).map(|it| it.label.clone()).collect(),
             faults: actions(FaultStage::Effect).count() as u64,
             commits: *commits,
-            states,
+            states: reached.into_keys().collect(),
+            near_misses,
         };
         let unreached = planned.split_off(made).into_iter().next().and_then(|it| it.hook);
         let unreached = unreached.map(|it| format!("{it} was not reached"));

@@ -12,7 +12,7 @@ use shakedown_nemesis::Registry;
 use shakedown_reports::FORMAT;
 use shakedown_reports::hunt::{Move, Quarry};
 
-use super::script::{self, Repertoire, Trigger};
+use super::script::{self, Repertoire, Trigger, When};
 use crate::suite::{Test, merge};
 
 /// The option of each setting that a cluster has.
@@ -24,8 +24,7 @@ pub(super) type Choices = BTreeMap<String, String>;
 struct Variety {
     settings: IndexMap<String, Setting>,
     actions: IndexMap<String, Action>,
-    /// The hooks that are reached while all is well.
-    steady: Vec<String>,
+    hooks: Vec<Hooks>,
     /// Patterns of log lines that stand in for hooks.
     lines: BTreeMap<String, String>,
 }
@@ -40,6 +39,19 @@ struct Setting {
     also_fixed_by: Vec<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Hooks {
+    names: Vec<String>,
+    when: When,
+    /// The options without which they are rare.
+    #[serde(default)]
+    needs: Choices,
+    /// Only a workload with transactions reaches them.
+    #[serde(default)]
+    transactions: bool,
+}
+
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Action {
@@ -50,6 +62,15 @@ pub(super) struct Action {
     /// It is fair only as the one fault of its episode.
     #[serde(default)]
     pub(super) alone: bool,
+    /// It needs a cluster that works, so it can only begin an episode.
+    #[serde(default)]
+    pub(super) first: bool,
+}
+
+impl Action {
+    pub(super) fn hits_a_server(&self) -> bool {
+        self.step["target"].as_str().is_some_and(|it| it != "client")
+    }
 }
 
 pub(crate) struct Ground {
@@ -95,7 +116,7 @@ impl Ground {
             format: FORMAT,
             system: test.system_name().into(),
             version: test.system.version.clone(),
-            hooks: self.triggers(test).into_keys().collect(),
+            hooks: self.triggers(&Choices::new(), test).into_keys().collect(),
             actions: self.variety.actions.keys().cloned().collect(),
         }
     }
@@ -128,13 +149,15 @@ impl Ground {
     pub(super) fn repertoire(&self, choices: &Choices, test: &Test) -> Repertoire {
         let unfair = Vec::from_iter(voiding(test).flat_map(|it| it.faults));
         let is_fair = |Action { step, needs, .. }: &Action| {
-            needs.iter().all(|(name, option)| choices.get(name) == Some(option))
-                && !unfair.iter().any(|it| step["kind"] == *it)
+            has_all(choices, needs) && !unfair.iter().any(|it| step["kind"] == *it)
         };
         let actions =
             self.variety.actions.clone().into_iter().filter(|it| is_fair(&it.1)).collect();
-        let mut all =
-            Repertoire { actions, triggers: self.triggers(test), detection: test.timing.detection };
+        let mut all = Repertoire {
+            actions,
+            triggers: self.triggers(choices, test),
+            detection: test.timing.detection,
+        };
         let works =
             |name: &&String| test.plan_of(&script::of(&[at_once(name)], &all, 0), 0).is_ok();
         let working = Vec::from_iter(all.actions.keys().filter(works).cloned());
@@ -145,7 +168,7 @@ impl Ground {
     /// A test whose nodes are ready for every move.
     pub(super) fn ready_for(&self, test: &Test, all: &Repertoire) -> Result<Test> {
         let actions = all.actions.keys().map(|it| at_once(it));
-        let held = all.triggers.iter().filter(|it| matches!(it.1, Trigger::Hook { .. }));
+        let held = all.triggers.iter().filter(|it| matches!(it.1, Trigger::Hook(_)));
         let hooks = held.map(|(hook, _)| json!({ "kind": "hold", "hook": hook, "duration": "0s" }));
         let script = (0..).zip(actions).flat_map(|(number, it)| script::of(&[it], all, number));
         self.test(
@@ -171,22 +194,26 @@ impl Ground {
         Ok(Test::new(serde_json::from_value(keys)?, &self.faults)?)
     }
 
-    /// A test's own hooks count as steady.
-    fn triggers(&self, test: &Test) -> BTreeMap<String, Trigger> {
-        let own = test
-            .tree
-            .get("hooks")
-            .and_then(Value::as_object)
-            .into_iter()
-            .flatten()
-            .map(|it| (it.0, true));
-        let hooks = test.system.hooks.known.keys().map(|it| (it, self.variety.steady.contains(it)));
-        let hooks =
-            hooks.chain(own).map(|(name, is_steady)| (name.clone(), Trigger::Hook { is_steady }));
+    /// A test's own hooks are taken to be reached while all is well.
+    fn triggers(&self, choices: &Choices, test: &Test) -> BTreeMap<String, Trigger> {
+        let own = test.tree.get("hooks").and_then(Value::as_object).into_iter().flatten();
+        let own = own.map(|it| (it.0, When::Calm));
+        let hooks = test.system.hooks.known.keys().map(|name| {
+            let listed = self.variety.hooks.iter().find(|it| it.names.contains(name));
+            let listed = listed.filter(|it| {
+                has_all(choices, &it.needs) && (!it.transactions || test.may_have_transactions())
+            });
+            (name, listed.map_or(When::Rarely, |it| it.when))
+        });
+        let hooks = hooks.chain(own).map(|(name, when)| (name.clone(), Trigger::Hook(when)));
         let lines =
             self.variety.lines.iter().map(|(name, it)| (name.clone(), Trigger::Line(it.clone())));
         hooks.chain(lines).collect()
     }
+}
+
+fn has_all(choices: &Choices, needs: &Choices) -> bool {
+    needs.iter().all(|(name, option)| choices.get(name) == Some(option))
 }
 
 fn at_once(action: &str) -> Move {

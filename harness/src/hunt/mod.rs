@@ -222,5 +222,5 @@ fn as_one_episode(result: &RunResult) -> Episode {
         windows.filter(|it| it.took_effect).count() as u64,
         result.analysis.counts.values_committed,
     );
-    Episode { moves: Vec::new(), made: 0, missed: Vec::new(), faults, commits, states: Vec::new() }
+    Episode { faults, commits, ..Episode::default() }
 }

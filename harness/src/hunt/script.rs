@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use shakedown_reports::hunt::Move;
 
@@ -25,16 +26,26 @@ pub(super) struct Repertoire {
 }
 
 pub(super) enum Trigger {
-    Hook {
-        is_steady: bool,
-    },
+    Hook(When),
     /// A regular expression.
     Line(String),
 }
 
+/// When a hook is likely to be reached.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum When {
+    Calm,
+    /// As the cluster notices that a server is away.
+    Fault,
+    /// As that server comes back.
+    Recovery,
+    Rarely,
+}
+
 impl Repertoire {
     pub(super) fn is_steady(&self, hook: &str) -> bool {
-        matches!(self.triggers.get(hook), Some(Trigger::Hook { is_steady: true }))
+        matches!(self.triggers.get(hook), Some(Trigger::Hook(When::Calm)))
     }
 
     pub(super) fn has(&self, it: &Move) -> bool {
@@ -82,7 +93,7 @@ pub(super) fn of(moves: &[Move], all: &Repertoire, number: u32) -> Vec<Value> {
         time(all.detection + REACTION + if is_restarting { RESTART } else { Duration::ZERO })
     };
     let arm = |at: usize| {
-        let (hook, Trigger::Hook { .. }) = trigger(at)? else { return None };
+        let (hook, Trigger::Hook(_)) = trigger(at)? else { return None };
         Some(
             json!({ "kind": "hold", "name": name("hook", at), "hook": hook, "ahead": true, "within": patience(at) }),
         )
@@ -100,8 +111,8 @@ pub(super) fn of(moves: &[Move], all: &Repertoire, number: u32) -> Vec<Value> {
         let within = time(if at == 0 { STEADY_WAIT } else { STEADY_WAIT + all.detection });
         script.extend(trigger(at).map(|(hook, trigger)| match trigger {
             Trigger::Line(pattern) => json!({ "wait": "log", "name": name("hook", at), "pattern": pattern, "limit": patience(at) }),
-            Trigger::Hook { .. } if is_armed_early(at) => json!({ "wait": "effect", "of": name("hook", at) }),
-            Trigger::Hook { .. } => json!({ "kind": "hold", "name": name("hook", at), "hook": hook, "within": within }),
+            Trigger::Hook(_) if is_armed_early(at) => json!({ "wait": "effect", "of": name("hook", at) }),
+            Trigger::Hook(_) => json!({ "kind": "hold", "name": name("hook", at), "hook": hook, "within": within }),
         }));
         focus = trigger(at).map(|_| name("hook", at)).or(focus);
         if moves.get(at + 1).is_some_and(|next| !next.in_recovery) && is_armed_early(at + 1) {
@@ -129,7 +140,7 @@ pub(super) fn of(moves: &[Move], all: &Repertoire, number: u32) -> Vec<Value> {
         script.push(step);
         script
             .push(json!({ "wait": time(if *lingers { all.detection + MOMENT } else { MOMENT }) }));
-        if let Some((_, Trigger::Hook { .. })) = trigger(at) {
+        if let Some((_, Trigger::Hook(_))) = trigger(at) {
             script.push(json!({ "heal": name("hook", at) }));
         }
     }

@@ -1,24 +1,26 @@
 //! Which episode to try next. All that it knows comes from the journal, and no rule names a bug.
 //!
-//! It takes the least-tried move. A sequence that reached a new state is kept, and grown by one move
-//! at a time. Whatever led to a finding is avoided, so that one bug does not hide the next.
+//! It takes the least-tried move. A sequence that reached a new state is kept, and grown.
+//! Whatever led to a finding is avoided, so that one bug does not hide the next.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use itertools::Itertools;
 use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use shakedown_reports::hunt::{Entry, Episode, HuntEvent, Move};
 
 use super::ground::Choices;
-use super::script::Repertoire;
-use super::states::is_warning;
+use super::script::{Repertoire, Trigger, When};
 use crate::series::Shard;
 
-const MOST_MOVES: usize = 4;
+const MOST_MOVES: usize = 5;
 /// The share of episodes that grow a kept sequence.
 const GROWN_SHARE: f64 = 0.5;
-/// How many moves the others have. An episode's recovery is most of its cost, so few have just one.
-const FRESH_LENGTHS: [usize; 5] = [1, 2, 2, 3, 3];
+/// The least number of moves. An episode's recovery is most of its cost, so none has just one.
+const LENGTHS: [usize; 5] = [2, 3, 3, 4, 4];
+/// The share of first moves, and of later ones, that wait for no hook.
+const UNHOOKED_SHARES: [f64; 2] = [0.1, 0.4];
 /// A finding counts as so many more tries of its moves, and of its settings.
 const PENALTY: u32 = 2;
 
@@ -99,7 +101,7 @@ impl Memory {
     }
 
     fn learn_episode(&mut self, episode: &Episode, made: &[Move], choices: &Choices) {
-        let Episode { moves, commits, states, .. } = episode;
+        let Episode { moves, commits, states, near_misses, .. } = episode;
         for (at, it) in moves.iter().enumerate().take(made.len() + 1) {
             *self.growths.entry(moves[..at].into()).or_default() += 1;
             let Some(hook) = &it.hook else { continue };
@@ -114,12 +116,23 @@ impl Memory {
             return;
         }
         self.count_moves(made, 1);
-        let new = Vec::from_iter(states.iter().filter(|it| self.states.insert((*it).clone())));
-        if !new.is_empty() && (1..MOST_MOVES).contains(&made.len()) {
-            // The first episodes see every ordinary line, so a flood of states counts for little.
-            let warnings = new.iter().filter(|it| is_warning(it)).count();
-            let promise = (1.0 + new.len() as f64).ln().min(2.0) + 2.0 * (warnings as f64).min(2.0);
-            self.kept.push(Kept { moves: made.into(), promise: promise * made.len() as f64 });
+        let new = states.iter().filter(|it| self.states.insert((*it).clone())).count();
+        // The first episodes see every ordinary line, so a flood of states counts for little.
+        self.keep(made, (1.0 + new as f64).ln().min(2.0));
+        for (&end, count) in near_misses.iter().counts().into_iter().sorted() {
+            // Which of the moves before it mattered is not known, so each ending of them is kept.
+            let before = &made[..end.min(made.len())];
+            for start in 0..before.len() {
+                self.keep(&before[start..], 4.0 * (count as f64).min(2.0));
+            }
+        }
+    }
+
+    fn keep(&mut self, moves: &[Move], promise: f64) {
+        if promise > 0.0 && (1..MOST_MOVES).contains(&moves.len()) {
+            let mut moves = moves.to_vec();
+            moves[0].in_recovery = false;
+            self.kept.push(Kept { moves, promise });
         }
     }
 
@@ -153,16 +166,16 @@ impl Memory {
     ) -> Vec<Move> {
         let can_grow =
             |moves: &[Move]| moves.iter().all(|it| all.has(it) && !all.actions[&it.action].alone);
-        let kept = Vec::from_iter(self.kept.iter().filter(|it| can_grow(&it.moves)));
+        let can_begin = |it: &Move| it.hook.iter().all(|it| all.is_steady(it));
+        let kept = self.kept.iter().filter(|it| can_grow(&it.moves) && can_begin(&it.moves[0]));
+        let kept = Vec::from_iter(kept);
         let weight =
             |it: &&Kept| it.promise / f64::from(1 + self.growths.get(&it.moves).unwrap_or(&0));
         let parent =
             kept.choose_weighted(rng, weight).ok().filter(|_| rng.random_bool(GROWN_SHARE));
-        let (mut moves, more) = match parent {
-            Some(parent) => (parent.moves.clone(), 1),
-            None => (Vec::new(), FRESH_LENGTHS[rng.random_range(0..FRESH_LENGTHS.len())]),
-        };
-        for _ in 0..more {
+        let mut moves = parent.map(|it| it.moves.clone()).unwrap_or_default();
+        let length = LENGTHS[rng.random_range(0..LENGTHS.len())];
+        for _ in 0..length.saturating_sub(moves.len()).max(1) {
             if can_grow(&moves) {
                 moves.extend(self.least_tried(&moves, all, choices, shard, rng));
             }
@@ -181,20 +194,20 @@ impl Memory {
         let (lingers, in_recovery) =
             (rng.random_bool(0.5), !earlier.is_empty() && rng.random_bool(0.5));
         let hooks = all.triggers.keys().filter(|it| !earlier.is_empty() || all.is_steady(it));
-        let hooks = Vec::from_iter(hooks.map(Some).chain([None]));
-        let after = after(earlier, in_recovery, choices);
-        let weight = |hook: &Option<&String>| {
-            let tries = f64::from(self.hooks.get(&hook.cloned()).copied().unwrap_or(0));
-            match hook {
-                Some(hook) => self.chance(&after, hook) / (1.0 + tries).sqrt(),
-                // Only a move with no hook can follow another at once, so these never wear out.
-                None if earlier.is_empty() => 0.5,
-                None => 3.0,
-            }
+        let weight = |hook: &&String| {
+            let tries = f64::from(self.hooks.get(&Some((*hook).clone())).copied().unwrap_or(0));
+            let guess = guess(&all.triggers[*hook], earlier, in_recovery, all);
+            // A miss ends the episode, so the chance counts twice.
+            self.chance(after(earlier, in_recovery, choices), hook, guess).powi(2)
+                / (1.0 + tries).sqrt()
         };
-        let hook = hooks.choose_weighted(rng, weight).ok()?.cloned();
+        let hook = Vec::from_iter(hooks).choose_weighted(rng, weight).ok().map(|it| (*it).clone());
+        let hook = hook.filter(|_| !rng.random_bool(UNHOOKED_SHARES[earlier.len().min(1)]));
         let mut actions = Vec::from_iter(
-            all.actions.iter().filter(|it| earlier.is_empty() || !it.1.alone).enumerate(),
+            all.actions
+                .iter()
+                .filter(|it| earlier.is_empty() || !(it.1.alone || it.1.first))
+                .enumerate(),
         );
         actions.shuffle(rng);
         let moves = actions.into_iter().map(|(place, (action, _))| {
@@ -210,16 +223,31 @@ impl Memory {
         least.map(|it| it.1)
     }
 
-    /// How likely a hook is to be reached. What holds after any action is the guess for a new one.
-    fn chance(&self, after: &After, hook: &String) -> f64 {
+    /// How likely a hook is to be reached. What holds after any action amends the guess for a new one.
+    fn chance(&self, after: After, hook: &str, guess: f64) -> f64 {
         let estimate = |reach: Option<&Reach>, guess: f64| {
             let Reach { hits, misses } = reach.copied().unwrap_or_default();
-            (f64::from(hits) + guess) / f64::from(hits + 3 * misses + 1)
+            (f64::from(hits) + guess) / f64::from(hits + 2 * misses + 1)
         };
         let guess = match after {
-            After::Calm { .. } => 1.0,
-            After::Action { .. } => estimate(self.reach_at_all.get(hook), 0.5),
+            After::Calm { .. } => guess,
+            After::Action { .. } => guess * estimate(self.reach_at_all.get(hook), 1.0),
         };
-        estimate(self.reach.get(&(after.clone(), hook.clone())), guess)
+        estimate(self.reach.get(&(after, hook.into())), guess)
+    }
+}
+
+/// How likely a trigger is to come after these moves, before that has been tried.
+fn guess(trigger: &Trigger, earlier: &[Move], in_recovery: bool, all: &Repertoire) -> f64 {
+    let Some(last) = earlier.last() else { return 1.0 };
+    let is_away = all.actions[&last.action].hits_a_server();
+    match trigger {
+        Trigger::Hook(When::Calm) if is_away && !in_recovery => 0.5,
+        Trigger::Hook(When::Calm) => 0.8,
+        Trigger::Hook(When::Fault) if is_away && !in_recovery => 1.0,
+        // A server that nobody missed has nothing to catch up on.
+        Trigger::Hook(When::Recovery) if is_away && in_recovery && last.lingers => 1.0,
+        Trigger::Line(_) if is_away => 0.5,
+        _ => 0.1,
     }
 }

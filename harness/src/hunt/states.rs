@@ -1,6 +1,6 @@
 //! The states that an episode reached. They are few and abstract, so that a new one means something.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use shakedown_checker::event::Replication;
@@ -10,25 +10,32 @@ use shakedown_systems::hooks::HELD;
 const WARNING: &str = "warning: ";
 const WORDS: usize = 8;
 
-pub(super) fn reached(observations: &[Observation], servers: &[NodeName]) -> BTreeSet<String> {
-    let (mut states, mut keys) = (BTreeSet::new(), BTreeMap::new());
-    for observation in observations {
-        match observation {
+/// Each state, with the mark of the observation that first showed it.
+pub(super) fn reached(
+    observations: &[(usize, Observation)],
+    servers: &[NodeName],
+) -> BTreeMap<String, usize> {
+    let (mut states, mut keys) = (BTreeMap::new(), BTreeMap::new());
+    for (mark, observation) in observations {
+        let state = match observation {
             Observation::Replication(it) => {
                 keys.insert(it.key, health(it));
-                states.insert(format!("a key with {}", health(it)));
+                Some(format!("a key with {}", health(it)))
             }
             Observation::Logged { node, line } if servers.contains(node) => {
                 match line.strip_prefix(HELD) {
                     Some(held) => {
                         let hook = held.split(" at ").nth(1).and_then(|it| it.split(',').next());
                         let worst = keys.values().max().unwrap_or(&Health::Whole);
-                        states.extend(hook.map(|hook| format!("{hook} with {worst}")));
+                        hook.map(|hook| format!("{hook} with {worst}"))
                     }
-                    None => states.extend(kind_of(line)),
+                    None => kind_of(line),
                 }
             }
-            _ => {}
+            _ => None,
+        };
+        if let Some(state) = state {
+            states.entry(state).or_insert(*mark);
         }
     }
     states

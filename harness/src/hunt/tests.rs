@@ -93,10 +93,10 @@ fn every_option_fits_some_cluster_and_every_episode_is_a_legal_script() {
                 memory.learn(&entry(HuntEvent::Episode(Episode {
                     made: moves.len(),
                     moves,
-                    missed: Vec::new(),
                     faults: 1,
                     commits: 1,
                     states,
+                    ..Episode::default()
                 })));
             }
             ready.plan_of(&whole, 1).unwrap();

@@ -19,7 +19,7 @@ use super::live::Live;
 use super::{Run, heal, save_steps, save_test};
 
 /// A script that takes this many times the detection time waits for what will not come.
-const LONGEST_IN_DETECTIONS: u32 = 8;
+const LONGEST_IN_DETECTIONS: u32 = 12;
 
 /// Chooses a cluster's episodes, and learns from them.
 pub(crate) trait Episodes {
@@ -31,7 +31,8 @@ pub(crate) trait Episodes {
 /// What came of one episode.
 pub(crate) struct Ended {
     pub(crate) faults: Vec<FaultEvent>,
-    pub(crate) observations: Vec<Observation>,
+    /// Each with how many of `faults` had come before it.
+    pub(crate) observations: Vec<(usize, Observation)>,
     /// How many values were committed during it and its recovery.
     pub(crate) commits: u64,
 }
@@ -79,7 +80,10 @@ impl Run<'_> {
             let environment =
                 Environment { first_id, stop: stop.clone(), ..self.environment(live, record) };
             let (mut observed, mut observations) = (live.recorder.observations(), Vec::new());
-            let watched = observed.by_ref().inspect(|it| observations.push(it.clone())).boxed();
+            let watched = observed
+                .by_ref()
+                .inspect(|it| observations.push((faults.lock().len(), it.clone())))
+                .boxed();
             let overdue = async {
                 sleep(self.test.timing.detection * LONGEST_IN_DETECTIONS).await;
                 stop.cancel();
@@ -98,10 +102,11 @@ impl Run<'_> {
             let pause = Duration::from_secs(recovery.elapsed().as_secs() + 1);
             script.push(json!({ "wait": humantime::format_duration(pause).to_string() }));
             observed.close();
-            observations.extend(observed.collect::<Vec<_>>().await);
+            let faults = faults.lock().clone();
+            observations.extend(observed.map(|it| (faults.len(), it)).collect::<Vec<_>>().await);
             let analysis = check(self.folder.join(HISTORY_FILE)).await?;
             let before = std::mem::replace(&mut committed, analysis.counts.values_committed);
-            let (faults, commits) = (faults.lock().clone(), committed.saturating_sub(before));
+            let commits = committed.saturating_sub(before);
             episodes.ended(&Ended { faults, observations, commits })?;
             if !has_recovered
                 || analysis.forbidden().next().is_some()

@@ -276,6 +276,12 @@ impl Test {
         releases
     }
 
+    /// Whether an application has any is not known.
+    pub(crate) fn may_have_transactions(&self) -> bool {
+        self.workload.application().is_some()
+            || self.layout.clients.iter().any(|it| it.transactional_id.is_some())
+    }
+
     pub(crate) fn system_name(&self) -> &str {
         self.system.name.as_deref().unwrap_or(self.kind.name)
     }

@@ -126,7 +126,7 @@ impl Cause {
         let trail = Trail::of(anomaly, evidence)?;
         let (basis, faults) = suspects::find(&trail, evidence);
         let lines = clues::lines(&trail, &faults, evidence);
-        let settings = clues::settings(anomaly, &faults, &lines.deciding, evidence.clues);
+        let settings = clues::settings(trail.anomaly, &faults, &lines.deciding, evidence.clues);
         let is_enough = basis != Basis::NoFault && settings.iter().any(|it| it.needs_no_fault);
         let (basis, faults) =
             if is_enough { (Basis::Setting, Vec::new()) } else { (basis, faults) };

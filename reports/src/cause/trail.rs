@@ -72,16 +72,33 @@ impl<'a> Trail<'a> {
         // Of two records at one offset, the story is that of the one that did not stay.
         let has_stayed =
             anomaly == Anomaly::InconsistentOffsets && trail.reads.iter().any(|it| it.by.is_final);
-        if let Some(Touch { access, .. }) = trail.rival.take_if(|_| has_stayed) {
+        let rival = trail.rival.take_if(|_| has_stayed).map(|it| (anomaly, it.access.record));
+        if let Some((anomaly, record)) = rival.or_else(|| trail.spoilt_output(evidence)) {
             (trail.reads, trail.outputs, trail.send) = Default::default();
-            trail.follow(&access.record, evidence);
-            trail.record = Some(access.record);
+            trail.follow(&record, evidence);
+            (trail.anomaly, trail.record) = (anomaly, Some(record));
         }
         if anomaly == Anomaly::Stalled {
             trail.last_success = first_stuck(evidence.timeline, time);
         }
         trail.span = trail.decisive_span(evidence).unwrap_or(trail.span);
         Some(trail)
+    }
+
+    /// An input is also processed twice if an aborted output is read, and not at all if a committed
+    /// one is lost. The story is then that output's.
+    fn spoilt_output(&self, evidence: &Evidence) -> Option<(Anomaly, Record)> {
+        let (anomaly, outcome, is_read) = match self.anomaly {
+            Anomaly::DuplicateProcessing => (Anomaly::AbortedRead, Outcome::Fail, true),
+            Anomaly::LostProcessing => (Anomaly::LostWrite, Outcome::Ok, false),
+            _ => return None,
+        };
+        let was_read = |record: &Record| {
+            evidence.history.accesses().any(|it| it.is_read && it.record == *record)
+        };
+        let ended_so = self.outputs.iter().filter(|it| it.by.outcome == outcome);
+        let record = ended_so.map(|it| &it.access.record).find(|it| was_read(it) == is_read)?;
+        Some((anomaly, record.clone()))
     }
 
     pub(super) fn offset(&self) -> Option<Offset> {

@@ -62,7 +62,11 @@ impl Faults {
             add(&event.kind, &event.label, 0, 1);
         }
         if let Some(header) = &timeline.header {
-            let kind_of = BTreeMap::from_iter(events.map(|it| (&it.label, it.kind.as_str())));
+            let kind_of =
+                BTreeMap::from_iter(events.clone().map(|it| (&it.label, it.kind.as_str())));
+            // A hunt chooses its faults as it goes.
+            let unplanned = events.filter(|_| header.faults.is_empty()).unique_by(|it| it.id);
+            unplanned.for_each(|it| add(&it.kind, &it.label, 1, 0));
             for (label, &planned) in &header.faults {
                 // A label begins with its kind, which is all we know of one that never came up.
                 let kind = kind_of.get(label).copied().or(label.split(' ').next());

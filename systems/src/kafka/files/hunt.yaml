@@ -62,28 +62,24 @@ actions:
   cut from controllers: { step: { kind: partition, target: here, from: controllers } }
   pause controller: { step: { kind: pause, target: controller } }
   elect: { step: { kind: elect-leader } }
-  zombie: { step: { kind: zombie } }
+  zombie: { step: { kind: zombie }, first: true }
   # The other replicas must have all that the empty one had, and a quorum's voter may not forget.
   wipe: { step: { kind: wipe, target: here }, needs: { replicas: three, controllers: separate }, alone: true }
   lose a write's answer: { step: { kind: wire, api: Produce, within: 3s }, needs: { client: proxied } }
   lose a commit's answer: { step: { kind: wire, api: EndTxn, within: 3s }, needs: { client: proxied } }
 
-# The hooks that are reached while all is well. The others need a fault first.
-steady:
-  - follower-append
-  - follower-fetch
-  - follower-fetched
-  - leader-append
-  - leader-appended
-  - markers-reply
-  - markers-send
-  - markers-write
-  - offsets-commit-in-txn
-  - records-send
-  - txn-add-partitions
-  - txn-complete
-  - txn-decide-abort
-  - txn-decide-commit
-  - txn-end
-  - txn-log-append
-  - txn-verify
+# When each hook is likely to be reached. Any other is tried now and then.
+hooks:
+  - when: calm
+    names: [follower-append, follower-fetch, follower-fetched, high-watermarks-save, leader-append, leader-appended, records-send]
+  - when: calm
+    transactions: true
+    names: [markers-reply, markers-send, markers-write, txn-add-partitions, txn-complete, txn-decide-abort, txn-decide-commit,
+            txn-end, txn-log-append]
+  - { when: calm, needs: { transaction-protocol: old }, transactions: true, names: [txn-verify] }
+  - { when: calm, needs: { workload: copy }, names: [offsets-commit-in-txn] }
+  - { when: calm, needs: { segments: tiny }, names: [compact, producers-snapshot, segment-roll, segments-swap] }
+  - { when: fault, names: [become-follower, become-leader, controller-fence, group-load, metadata-apply] }
+  - { when: fault, transactions: true, names: [txn-load, txn-loaded] }
+  - when: recovery
+    names: [controller-in-sync, controller-unfence, in-sync-confirmed, in-sync-propose, truncate, truncated]
