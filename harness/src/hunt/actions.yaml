@@ -3,8 +3,7 @@ actions:
   kill: { step: { kind: kill, target: here } }
   kill another: { step: { kind: kill, target: another } }
   kill the rest: { step: { kind: kill, target: rest } }
-  # A held thread can keep a server from shutting down.
-  stop: { step: { kind: stop, target: here, grace: 4s } }
+  stop: { step: { kind: stop, target: here, grace: 6s }, unhooked: true }
   pause: { step: { kind: pause, target: here } }
   pause another: { step: { kind: pause, target: another } }
   pause the rest: { step: { kind: pause, target: rest } }

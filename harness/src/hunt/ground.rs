@@ -65,6 +65,9 @@ pub(super) struct Action {
     /// It needs a cluster that works, so it can only begin an episode.
     #[serde(default)]
     pub(super) first: bool,
+    /// A held thread would keep it from taking effect.
+    #[serde(default)]
+    pub(super) unhooked: bool,
 }
 
 impl Action {

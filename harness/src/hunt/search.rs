@@ -10,7 +10,7 @@ use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use shakedown_reports::hunt::{Entry, Episode, HuntEvent, Move};
 
-use super::ground::Choices;
+use super::ground::{Action, Choices};
 use super::script::{Repertoire, Trigger, When};
 use crate::series::Shard;
 
@@ -203,12 +203,11 @@ impl Memory {
         };
         let hook = Vec::from_iter(hooks).choose_weighted(rng, weight).ok().map(|it| (*it).clone());
         let hook = hook.filter(|_| !rng.random_bool(UNHOOKED_SHARES[earlier.len().min(1)]));
-        let mut actions = Vec::from_iter(
-            all.actions
-                .iter()
-                .filter(|it| earlier.is_empty() || !(it.1.alone || it.1.first))
-                .enumerate(),
-        );
+        let is_held = hook.iter().any(|it| matches!(all.triggers[it], Trigger::Hook(_)));
+        let fits = |it: &Action| {
+            (earlier.is_empty() || !(it.alone || it.first)) && !(is_held && it.unhooked)
+        };
+        let mut actions = Vec::from_iter(all.actions.iter().enumerate().filter(|it| fits(it.1.1)));
         actions.shuffle(rng);
         let moves = actions.into_iter().map(|(place, (action, _))| {
             // Shards start their episodes with different actions.

@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 
 use shakedown_checker::Anomaly;
+use shakedown_checker::event::{ExitCause, Note};
 
 use super::trail::{Trail, ended};
 use super::{Basis, Evidence};
-use crate::measure::FaultWindow;
+use crate::measure::{FaultWindow, seconds};
 
 /// Faults that follow each other this closely act together.
 const GAP_SECONDS: f64 = 2.0;
@@ -42,7 +43,12 @@ pub(super) fn find<'a>(trail: &Trail, evidence: &Evidence<'a>) -> (Basis, Vec<&'
     if begun.clone().next().is_none() && evidence.timeline.header.is_some() {
         return (Basis::NoFault, Vec::new());
     }
-    let effective = begun.filter(|it| it.took_effect);
+    let exits =
+        Vec::from_iter(evidence.timeline.notes.iter().filter_map(|(time, note)| match note {
+            Note::NodeExit { node, cause: ExitCause::Fault, .. } => Some((seconds(*time), node)),
+            _ => None,
+        }));
+    let effective = begun.filter(|it| it.took_effect || ended_a_process(it, &exits));
     let concerned = Vec::from_iter(effective.filter(|it| concerns(it, trail, evidence)));
     let chief = chief_node(trail, evidence);
     let in_span =
@@ -65,6 +71,12 @@ pub(super) fn find<'a>(trail: &Trail, evidence: &Evidence<'a>) -> (Basis, Vec<&'
         (None, Some(first)) => (Basis::LastBefore, with_companions(first, &concerned)),
         (None, None) => (Basis::Unknown, Vec::new()),
     }
+}
+
+/// A `stop` whose grace runs out has missed, and has killed its node all the same.
+fn ended_a_process(fault: &FaultWindow, exits: &[(f64, &String)]) -> bool {
+    let later = &exits[exits.partition_point(|it| it.0 < fault.start_seconds)..];
+    later.iter().take_while(|it| it.0 <= fault.end()).any(|it| fault.nodes.contains(it.1))
 }
 
 fn is_server(node: &String, evidence: &Evidence) -> bool {

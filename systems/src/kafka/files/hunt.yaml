@@ -62,7 +62,7 @@ actions:
   cut from controllers: { step: { kind: partition, target: here, from: controllers } }
   pause controller: { step: { kind: pause, target: controller } }
   elect: { step: { kind: elect-leader } }
-  zombie: { step: { kind: zombie }, first: true }
+  zombie: { step: { kind: zombie }, first: true, unhooked: true }
   # The other replicas must have all that the empty one had, and a quorum's voter may not forget.
   wipe: { step: { kind: wipe, target: here }, needs: { replicas: three, controllers: separate }, alone: true }
   lose a write's answer: { step: { kind: wire, api: Produce, within: 3s }, needs: { client: proxied } }
