@@ -1,7 +1,8 @@
 //! The causes that `check` tells for a real run of each failing test of `known-bad` and `bugs`.
 //!
-//! `runs.tar.zst` has each run's test, history and logs. The logs lack the brokers' lists of their
-//! settings, and keep only the first thirty lines that differ only in numbers.
+//! `runs.tar.zst` has each run's test, history and logs, and `hunted.tar.zst` two runs of a hunt. The
+//! logs lack the brokers' lists of their settings, and keep only the first thirty lines that differ
+//! only in numbers.
 
 #[path = "../support/command.rs"]
 mod command;
@@ -12,9 +13,11 @@ use serde_json::Value;
 
 /// The test, the fault that is named first, the kinds of deciding log line, and the settings.
 const CAUSES: &str = "\
+aborted-output | kill another | skipped-marker |
 acks-1 | partition leader | truncation | acks=1
 all-power | power all | short-log, unclean-election | flush.messages unset
 epoch-bump | wire lose-response Produce writers |  | message.timeout.ms
+forced-stop | stop | skipped-marker, unclean-election |
 hanging | wire hold Produce |  | transaction.partition.verification.enable=false
 kafka-16352 | partition n2, n3 | cancelled-markers |
 kafka-18723 | partition n1 | truncation |
@@ -45,8 +48,9 @@ fn each(list: &Value) -> impl Iterator<Item = &Value> {
 #[test]
 fn each_run_has_one_cause_with_its_fault_its_log_lines_and_a_cure_that_is_a_valid_change() {
     let desk = Desk::new();
-    let runs = zstd::Decoder::new(&include_bytes!("runs.tar.zst")[..]).unwrap();
-    tar::Archive::new(runs).unpack(desk.path("")).unwrap();
+    for runs in [&include_bytes!("runs.tar.zst")[..], include_bytes!("hunted.tar.zst")] {
+        tar::Archive::new(zstd::Decoder::new(runs).unwrap()).unpack(desk.path("")).unwrap();
+    }
     for row in CAUSES.lines() {
         let test = row.split(' ').next().unwrap();
         let result = desk.run(&format!("check {test} --json")).json();
