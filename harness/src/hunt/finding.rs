@@ -113,7 +113,9 @@ pub(super) async fn confirm(
 }
 
 fn shows(result: &RunResult, finding: &HuntFinding) -> bool {
-    naming::of(result).is_some_and(|it| it.0.is_known == finding.is_known)
+    // The name of a bug that is not known can change with the faults around it.
+    let is_alike = |it: HuntFinding| it.name == finding.name || !(it.is_known || finding.is_known);
+    naming::of(result).is_some_and(|it| is_alike(it.0))
         && result.analysis.forbidden().any(|it| it.0 == finding.anomaly)
 }
 

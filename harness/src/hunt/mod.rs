@@ -25,14 +25,14 @@ use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 use shakedown_nemesis::Registry;
 use shakedown_reports::hunt::{Entry, Episode, Hunt, HuntEvent};
-use shakedown_reports::{RunInfo, RunResult, Status, TEST_FILE, finish_run};
+use shakedown_reports::{RunInfo, RunResult, Status, TEST_FILE};
 use tokio::time::Instant;
 
 pub(crate) use ground::Ground;
 
-use crate::run::Runner;
+use crate::run::{Runner, finish_killed};
 use crate::series::Shard;
-use crate::suite::READERS;
+use crate::suite::Suite;
 use cluster::Cluster;
 use search::Memory;
 
@@ -73,7 +73,7 @@ pub(crate) async fn hunt(
     options: &Options,
 ) -> Result<()> {
     let mut hunter = Hunter::new(hunt, runner, options);
-    hunter.close_open_runs()?;
+    hunter.close_open_runs(faults)?;
     let mut errors = 0;
     for number in 1.. {
         hunter.confirm_findings(faults).await?;
@@ -125,12 +125,14 @@ impl<'a> Hunter<'a> {
     }
 
     /// Checks the history of each cluster that a kill cut short.
-    fn close_open_runs(&mut self) -> Result<()> {
+    fn close_open_runs(&mut self, faults: &Registry) -> Result<()> {
         for run in self.memory.open_runs() {
-            let info = RunInfo { suite: "hunt".into(), interrupted: true, ..RunInfo::default() };
             let folder = self.folder_of(&run);
             if folder.join(TEST_FILE).exists() {
-                self.close(&run, &finish_run(&folder, info, READERS)?, None)?;
+                let test = Suite::load(&folder.join(TEST_FILE), &[], faults)?.tests.remove(0);
+                let seed = test.seed.unwrap_or_default();
+                let origin = RunInfo { suite: "hunt".into(), seed, ..RunInfo::default() };
+                self.close(&run, &finish_killed(&test, &folder, origin)?, None)?;
             }
         }
         Ok(())

@@ -58,6 +58,19 @@ impl Findings {
         Logs { folder: folder.into(), observer: Arc::new(observe) }
     }
 
+    /// Looks for signatures in the logs that a run has left.
+    pub(super) fn read_saved(&self, folder: &Path, test: &Test) -> io::Result<()> {
+        for node in test.servers() {
+            let path = folder.join(format!("{node}.log"));
+            let log = if path.exists() { fs::read(path)? } else { Vec::new() };
+            let signatures = &mut self.0.lock().signatures;
+            String::from_utf8_lossy(&log)
+                .lines()
+                .for_each(|it| signatures.read(node, unstamped(it)));
+        }
+        Ok(())
+    }
+
     pub(super) fn notes(&self) -> Vec<Note> {
         self.0.lock().forbidden.values().cloned().collect()
     }

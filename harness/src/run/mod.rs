@@ -336,6 +336,18 @@ fn save_steps(folder: &Path, steps: Vec<FaultStep>) -> Result<()> {
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// The result of a run whose controller was killed, as far as its folder shows it.
+pub(crate) fn finish_killed(test: &Test, folder: &Path, origin: RunInfo) -> Result<RunResult> {
+    if let Ok(saved) = RunResult::load(folder) {
+        return Ok(saved);
+    }
+    let in_logs = logs::Findings::new(test);
+    in_logs.read_saved(&folder.join(LOGS_FOLDER), test).context("cannot read the logs")?;
+    let info =
+        RunInfo { interrupted: true, sightings: in_logs.sightings(), ..describe(test, origin) };
+    finish_run(folder, info, READERS)
+}
+
 fn describe(test: &Test, origin: RunInfo) -> RunInfo {
     let mut info = RunInfo {
         test: test.name.clone(),
