@@ -187,6 +187,10 @@ impl Hunt {
         Ok(())
     }
 
+    pub fn is_known(&self, finding: &str) -> bool {
+        self.findings.iter().any(|it| it.name == finding && it.is_known)
+    }
+
     pub fn write_page(&self) -> Result<PathBuf> {
         page::write_hunt(self).map(|()| self.dir.join(files::INDEX))
     }

@@ -71,8 +71,7 @@ pub(super) async fn hunt(args: &Arguments, context: &Context) -> CommandResult {
     let (tally, page) = (hunt.tally(earlier), hunt.write_page()?);
     let found =
         Vec::from_iter(hunt.findings.iter().filter(|it| tally.findings.contains_key(&it.name)));
-    let fails =
-        |name: &str| !(args.allow_known && found.iter().any(|it| it.name == name && it.is_known));
+    let fails = |name: &str| !(args.allow_known && hunt.is_known(name));
     let status =
         if context.stop.is_cancelled() { Status::Interrupted } else { tally.status(fails) };
     if args.json {

@@ -51,9 +51,8 @@ impl Run<'_> {
         while let Some(next) = episodes.next().filter(|_| !live.faults.must_end.is_cancelled()) {
             let plan = self.test.plan_of(&next, self.info.seed.wrapping_add(steps.len() as u64))?;
             let first_id = steps.len() as u32;
-            let ids = Vec::from_iter(0..plan.fault_steps().len() as u32);
-            script.extend(plan.script_with_only(&ids));
             steps.extend(plan.fault_steps());
+            script.extend(plan.script_with_only(&Vec::from_iter(0..steps.len() as u32 - first_id)));
             save_test(self.folder, &self.test.with_script(&script, self.info.seed))?;
             save_steps(self.folder, steps.clone())?;
 

@@ -1,4 +1,4 @@
-//! The log lines that are about a case, at any distance in time, and the settings that allowed it.
+//! The log lines that are about a case, and the settings that allowed it.
 
 use std::collections::BTreeSet;
 

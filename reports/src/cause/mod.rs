@@ -216,12 +216,12 @@ impl Cause {
     pub(crate) fn advice(&self) -> String {
         let reasons =
             self.settings.iter().map(|it| format!("`{}` allowed it: {}.", it.name, it.why));
-        match (Vec::from_iter(reasons).join(" "), self.faults.is_empty()) {
-            (reasons, true) if reasons.is_empty() => "No setting is known to allow it.".into(),
-            (reasons, false) if reasons.is_empty() => {
+        match (self.settings.is_empty(), self.faults.is_empty()) {
+            (true, true) => "No setting is known to allow it.".into(),
+            (true, false) => {
                 "No setting is known to allow it. To prove which faults it takes:".into()
             }
-            (reasons, _) => reasons + " To test the cure:",
+            (false, _) => Vec::from_iter(reasons).join(" ") + " To test the cure:",
         }
     }
 }

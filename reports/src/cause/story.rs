@@ -131,25 +131,18 @@ fn of_record(trail: &Trail, evidence: &Evidence) -> Vec<Moment> {
             ),
         )
     }));
-    if let Some(rival) = trail.rival.as_ref().filter(|_| is_missing(trail)) {
+    if let Some(rival) = trail.rival.as_ref().filter(|_| trail.is_missing()) {
         let verb = if rival.access.is_read { "read" } else { "had an acknowledgement for" };
         let (other, place) = (name(&rival.access.record), place(rival));
         all.push(at_end(rival.by, format!("{} {verb} {other}{place}", who(rival.by))));
     }
     let last_read = evidence.timeline.operations.iter().rfind(|it| it.is_final);
     if let Some(last) =
-        last_read.filter(|_| is_missing(trail) && !trail.reads.iter().any(|it| it.by.is_final))
+        last_read.filter(|_| trail.is_missing() && !trail.reads.iter().any(|it| it.by.is_final))
     {
         all.push(at_end(last, "the final read ended without it".into()));
     }
     all
-}
-
-fn is_missing(trail: &Trail) -> bool {
-    matches!(
-        trail.anomaly,
-        Anomaly::LostWrite | Anomaly::TornTransaction | Anomaly::InconsistentOffsets
-    )
 }
 
 fn state(Replication { leader, in_sync, .. }: &Replication) -> String {

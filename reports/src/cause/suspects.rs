@@ -86,13 +86,7 @@ fn is_server(node: &String, evidence: &Evidence) -> bool {
 /// Any server may have a part, as a replica, a coordinator or a controller. A client has one only if
 /// it touched the record, or could have taken it from a queue.
 fn concerns(fault: &FaultWindow, trail: &Trail, evidence: &Evidence) -> bool {
-    let is_about_writing = matches!(
-        trail.anomaly,
-        Anomaly::LostWrite
-            | Anomaly::InconsistentOffsets
-            | Anomaly::TornTransaction
-            | Anomaly::Duplicate
-    );
+    let is_about_writing = trail.is_missing() || trail.anomaly == Anomaly::Duplicate;
     let reads = trail.reads.iter().filter(|_| !is_about_writing);
     let touches = trail.send.iter().chain(&trail.outputs).chain(reads);
     let has_touched = |node: &String| touches.clone().any(|it| it.by.node.as_deref() == Some(node));

@@ -101,6 +101,14 @@ impl<'a> Trail<'a> {
         Some((anomaly, record.clone()))
     }
 
+    /// Whether the case is that of a record that is gone.
+    pub(super) fn is_missing(&self) -> bool {
+        matches!(
+            self.anomaly,
+            Anomaly::LostWrite | Anomaly::TornTransaction | Anomaly::InconsistentOffsets
+        )
+    }
+
     pub(super) fn offset(&self) -> Option<Offset> {
         self.send.iter().chain(&self.reads).find_map(|it| it.access.offset)
     }
@@ -176,7 +184,7 @@ impl<'a> Trail<'a> {
         };
         let sent = seconds(self.mishap.unwrap_or(send.by).invoked_ns);
         match self.anomaly {
-            Anomaly::LostWrite | Anomaly::TornTransaction | Anomaly::InconsistentOffsets => {
+            _ if self.is_missing() => {
                 let last = timeline.operations.iter().map(ended).fold(self.seconds, f64::max);
                 span(sent, self.rival.as_ref().map_or(last, Touch::ended).max(send.ended()))
             }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use itertools::Itertools;
 use minijinja::{Value, context};
 
@@ -15,11 +15,7 @@ const NO_HOOK: &str = "(at any moment)";
 
 pub(crate) fn write_hunt(hunt: &Hunt) -> Result<()> {
     let path = hunt.dir.join(files::INDEX);
-    ensure!(
-        !path.exists() || super::is_ours(&path),
-        "{} is not Shakedown's, so it is left alone",
-        path.display()
-    );
+    super::ensure_replaceable(&path)?;
     let (mut tries, mut misses, mut settings) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     let mut doubtful = Vec::new();
     for Entry { event, run, .. } in &hunt.entries {
@@ -84,11 +80,10 @@ pub(super) fn describe_hunt(hunt: &Hunt, base: &Path) -> Value {
         let (link, seen) = (link(&folder.join(files::REPORT)), tally.findings.get(&it.name));
         context! { link, suite, draft, seen, ..Value::from_serialize(it) }
     });
-    let is_new = |name: &str| !hunt.findings.iter().any(|it| it.name == name && it.is_known);
     context! {
         title => format!("hunt in {} {}", hunt.quarry.system, hunt.quarry.version),
         link => link(&hunt.dir.join(files::INDEX)),
-        status => tally.status(is_new),
+        status => tally.status(|name| !hunt.is_known(name)),
         tally => tally.to_string(),
         findings => Vec::from_iter(findings),
     }

@@ -12,7 +12,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use minijinja::{Environment, HtmlEscape, UndefinedBehavior, Value, context};
@@ -82,6 +82,12 @@ fn is_ours(page: &Path) -> bool {
     let mut head = Vec::new();
     File::open(page).and_then(|file| file.take(1024).read_to_end(&mut head)).is_ok()
         && String::from_utf8_lossy(&head).contains(r#"content="Shakedown""#)
+}
+
+fn ensure_replaceable(page: &Path) -> Result<()> {
+    let may_write = !page.exists() || is_ours(page);
+    ensure!(may_write, "{} is not Shakedown's, so it is left alone", page.display());
+    Ok(())
 }
 
 /// Shows what stands between backticks as code.

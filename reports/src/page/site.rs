@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use itertools::Itertools;
 use minijinja::{Value, context};
 
@@ -23,8 +23,7 @@ const TREND_NIGHTS: usize = 90;
 pub(crate) fn write_site(dir: &Path, site: &Site) -> Result<()> {
     // The folder can be any, such as a project's root.
     let path = dir.join(files::INDEX);
-    let may_write = !path.exists() || super::is_ours(&path);
-    ensure!(may_write, "{} is not Shakedown's, so it is left alone", path.display());
+    super::ensure_replaceable(&path)?;
     let mut suites: Vec<_> = site.suites.iter().collect();
     suites.sort_by_key(|(_, all)| Reverse(all.last().map(|it| (it.gate.status, it.started()))));
     let lone_runs = site.lone_runs.iter().map(|run_dir| {
