@@ -2,10 +2,15 @@
 //!
 //! Internal to Shakedown: its API may change.
 
+mod archive;
+mod cluster;
 pub mod docker;
+mod kubernetes;
 mod log;
 #[cfg(feature = "memory")]
 pub mod memory;
+mod program;
+mod room;
 mod try_faults;
 
 use std::collections::BTreeMap;
@@ -14,33 +19,51 @@ use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use futures::future::LocalBoxFuture;
 use serde_json::{Map, Value};
 use shakedown_checker::event::ExitCause;
-use shakedown_nemesis::{Needs, NodeName, Nodes};
+use shakedown_nemesis::{Ability, Needs, NodeName, Nodes, Plan};
 use shakedown_systems::description::{Command, NodeSpec};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
 
 pub use docker::image_tags;
+pub use kubernetes::tool;
 pub use log::Logs;
+pub use room::Room;
 pub use try_faults::try_faults;
 
 /// Every engine that users' clusters can run on. The first is the default.
-pub const ENGINES: &[EngineKind] = &[docker::KIND];
+pub const ENGINES: &[EngineKind] = &[docker::KIND, kubernetes::KIND];
 
 /// An engine's entry in the registry.
 pub struct EngineKind {
-    pub connect: fn() -> LocalBoxFuture<'static, Result<Box<dyn Engine>>>,
-    /// Looks at what a run on it needs.
-    pub doctor: fn() -> LocalBoxFuture<'static, Vec<Check>>,
+    pub name: &'static str,
+    connect: fn(&Choice) -> LocalBoxFuture<Result<Arc<dyn Engine>>>,
 }
 
-/// Reaches the default engine.
-pub async fn connect() -> Result<Box<dyn Engine>> {
-    (ENGINES[0].connect)().await
+/// Which engine to use, and how.
+#[derive(Clone, Debug, Default)]
+pub struct Choice {
+    /// The name of one of [`ENGINES`].
+    pub engine: String,
+    /// The program that clients run, and that agents have as `shakedown`.
+    pub executable: PathBuf,
+    /// One of the kubeconfig's contexts, in place of its current one.
+    pub context: Option<String>,
+    /// The repository through which images reach other machines.
+    pub registry: Option<String>,
+    /// A `config.json` of Docker's, with which those machines log in to it.
+    pub pull_secret: Option<PathBuf>,
+}
+
+impl Choice {
+    pub async fn connect(&self) -> Result<Arc<dyn Engine>> {
+        let kind = ENGINES.iter().find(|it| it.name == self.engine);
+        (kind.with_context(|| format!("there is no engine {}", self.engine))?.connect)(self).await
+    }
 }
 
 /// One thing that a run needs.
@@ -53,20 +76,80 @@ pub struct Check {
     pub fix: Option<String>,
 }
 
+impl Check {
+    pub fn new(name: &str, found: Result<String>, fix: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            ok: found.is_ok(),
+            fix: found.is_err().then(|| fix.to_owned()),
+            detail: found.unwrap_or_else(|error| format!("{error:#}")),
+        }
+    }
+}
+
 /// Something that runs clusters.
 #[async_trait]
 pub trait Engine: Send + Sync {
-    /// Removes what dead controllers left, and kept clusters too if asked.
-    async fn clean(&self, include_kept: bool) -> Result<Removed>;
+    /// Its name in [`ENGINES`].
+    fn name(&self) -> &'static str;
+    /// What to tell the user before anything is made, if the engine may be shared with others.
+    fn notice(&self) -> Option<String> {
+        None
+    }
+    /// Looks at what a run on it needs.
+    async fn checks(&self) -> Vec<Check>;
+    /// Why it cannot do this, if it cannot.
+    fn lacks(&self, ability: Ability) -> Option<&'static str>;
+    /// All that it has for clusters.
+    async fn room(&self) -> Result<Room>;
+    /// The id and the owner of every cluster of which anything is left.
+    async fn clusters(&self) -> Result<Vec<(String, Owner)>>;
+    async fn remove_cluster(&self, id: &str) -> Result<()>;
     /// Builds or pulls whichever images these nodes need.
     async fn prepare_images(&self, nodes: &[NodeSpec], progress: Progress<'_>) -> Result<Images>;
     /// A cluster of which nothing is made yet.
     fn create(&self, spec: ClusterSpec) -> (Arc<dyn Cluster>, Exits);
+
+    /// Removes what dead controllers left, and kept clusters too if asked.
+    async fn clean(&self, include_kept: bool) -> Result<Removed> {
+        let mut removed = Removed::default();
+        for (id, owner) in self.clusters().await? {
+            match owner {
+                Owner::Controller => removed.live += 1,
+                Owner::User if !include_kept => removed.kept += 1,
+                Owner::User | Owner::Nobody => {
+                    self.remove_cluster(&id).await?;
+                    removed.clusters += 1;
+                }
+            }
+        }
+        Ok(removed)
+    }
+
+    /// Why it cannot carry out this plan, if it cannot.
+    fn refusal(&self, plan: &Plan) -> Option<String> {
+        plan.abilities().into_iter().find_map(|(ability, fault)| {
+            Some(format!("this engine cannot do the fault `{fault}`: {}", self.lacks(ability)?))
+        })
+    }
+}
+
+/// Who a cluster belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    Controller,
+    /// It was kept on purpose.
+    User,
+    Nobody,
 }
 
 /// One run's nodes. [`Nodes`] is what faults may do to them; this is what only the run loop may.
 #[async_trait]
 pub trait Cluster: Nodes {
+    /// As in [`Engine::clusters`].
+    fn id(&self) -> &str;
+    /// The machine that each node was placed on, if the engine has several.
+    fn machines(&self) -> BTreeMap<NodeName, String>;
     /// Makes and starts everything, servers first. It waits only for those that others wait for.
     async fn launch(&self) -> Result<()>;
     /// Waits for the next process of a client whose connection has not been taken. Cancel-safe.
@@ -93,12 +176,28 @@ pub trait Cluster: Nodes {
     async fn keep(&self, folder: &Path) -> Result<String>;
 }
 
-/// Each image's id, by its tag.
-pub type Images = BTreeMap<String, String>;
+/// By their tags.
+pub type Images = BTreeMap<String, Prepared>;
 /// Gets each exit of a payload, until the run is over.
 pub type Exits = mpsc::Receiver<Exit>;
 /// Is told of each step of a long job.
 pub type Progress<'a> = &'a (dyn Fn(&str) + Send + Sync);
+
+/// An image that is ready for use.
+#[derive(Clone, Debug)]
+pub struct Prepared {
+    /// What its engine calls it.
+    pub id: String,
+    /// A hash of its layers and settings. Unlike the id, it is the same on every engine.
+    pub content: String,
+    /// What it runs if it is given no command.
+    pub(crate) command: Vec<String>,
+}
+
+/// As an error in a client's output: the client is dead, and its last words may be missing.
+#[derive(Debug, thiserror::Error)]
+#[error("the engine may have dropped the end of it")]
+pub struct MaybeCut;
 
 /// As an error's context: the engine did its part, and the servers did not come up.
 #[derive(Debug, thiserror::Error)]
@@ -116,8 +215,6 @@ pub struct ClusterSpec {
     /// What faults need of them.
     pub needs: BTreeMap<NodeName, Needs>,
     pub logs: Logs,
-    /// The program that clients run, and that agents have as `shakedown`.
-    pub executable: PathBuf,
 }
 
 /// The servers as one upgrade makes them.

@@ -38,12 +38,17 @@ pub async fn try_faults(
     let nodes = vec![server("n1", "n2"), server("n2", "n1")];
     let images = engine.prepare_images(&nodes, progress).await?;
     let logs = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let executable = std::env::current_exe().context("cannot find this program's own file")?;
+    let mut plans = plans(&nodes);
+    plans.retain(|(name, plan)| {
+        let refusal = engine.refusal(plan);
+        let check = |detail| Check { name: name.clone(), ok: false, detail, fix: None };
+        refusal.map(check).map(&mut report).is_none()
+    });
 
     // An engine that cannot make disks must not take the other faults with it.
     let has_disk = |(_, plan): &(_, Plan)| plan.needs().values().any(|it| it.disk_mib.is_some());
-    let (with_disk, without): (Vec<_>, Vec<_>) = plans(&nodes).into_iter().partition(has_disk);
-    for plans in [without, with_disk] {
+    let (with_disk, without): (Vec<_>, Vec<_>) = plans.into_iter().partition(has_disk);
+    for plans in [without, with_disk].into_iter().filter(|it| !it.is_empty()) {
         let needs = plans.iter().flat_map(|(_, plan)| plan.needs());
         let spec = ClusterSpec {
             nodes: nodes.clone(),
@@ -51,7 +56,6 @@ pub async fn try_faults(
             images: images.clone(),
             needs: needs.filter(|(_, needs)| *needs != Default::default()).collect(),
             logs: logs.path().into(),
-            executable: executable.clone(),
         };
         let (cluster, _exits) = engine.create(spec);
         let launched = cluster.launch().await.map_err(|error| format!("{error:#}"));

@@ -5,6 +5,9 @@ use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
+use parking_lot::Mutex;
+use shakedown_engines::{ENGINES, Engine};
 use shakedown_reports::{FORMAT, PlannedRun, RunInfo, RunResult, Status, SuiteRecord, write_suite};
 
 use crate::run::Runner;
@@ -49,6 +52,8 @@ pub(crate) struct Series<'a> {
     pub(crate) at_least: Duration,
     pub(crate) shard: Shard,
     pub(crate) retries: u32,
+    /// The most clusters that run at once.
+    pub(crate) jobs: u32,
 }
 
 impl<'a> Series<'a> {
@@ -63,6 +68,7 @@ impl<'a> Series<'a> {
             at_least: Duration::ZERO,
             shard: Shard::WHOLE,
             retries: 0,
+            jobs: 1,
         }
     }
 
@@ -106,73 +112,112 @@ impl<'a> Series<'a> {
         self.tests.len() * self.rounds as usize
     }
 
+    /// How many clusters do run at once.
+    pub(crate) fn jobs(&self) -> u32 {
+        let own =
+            self.runs().take(self.planned_count()).filter(|it| it.1.shard == self.shard.number);
+        if self.at_least.is_zero() { self.jobs.min(own.count().max(1) as u32) } else { self.jobs }
+    }
+
+    /// What to tell the user of the tests that this engine cannot run.
+    pub(crate) fn refusals(&self, engine: &dyn Engine) -> impl Iterator<Item = String> {
+        let refusal = |(test, run): (&Test, PlannedRun)| {
+            Some(format!(
+                "{} will not run, as {}",
+                test.name,
+                engine.refusal(&test.plan(run.seed).ok()?)?
+            ))
+        };
+        self.runs().take(self.tests.len()).filter_map(refusal).collect_vec().into_iter()
+    }
+
     /// Runs this shard in a new folder under `out`, and shows each result as it comes.
     pub(crate) async fn run(
         &self,
         runner: &Runner,
         out: &Path,
-        mut show: impl FnMut(&RunResult, &Path),
+        show: impl FnMut(&RunResult, &Path) + Send,
     ) -> Result<(PathBuf, SuiteRecord)> {
         let began = Instant::now();
         let mut runs = self.runs();
         let planned: Vec<_> = runs.by_ref().take(self.planned_count()).collect();
-        let mut record = self.record(planned.iter().map(|(_, run)| run.clone()).collect());
+        let record = self.record(planned.iter().map(|(_, run)| run.clone()).collect());
         let folder = make_folder(out, &record)?;
         write_suite(&folder, &record)?;
 
         let is_own = |(_, run): &(&Test, PlannedRun)| run.shard == self.shard.number;
         let extra = runs.filter(is_own).take_while(|_| began.elapsed() < self.at_least);
         let planned: Vec<_> = planned.into_iter().filter(is_own).collect();
-        let (own_count, mut statuses) = (planned.len(), Vec::new());
-        'series: for (count, (test, mut run)) in planned.into_iter().chain(extra).enumerate() {
-            if count >= own_count && keeps_breaking(&statuses) {
-                let reason = format!("the last {MAX_ERRORS_IN_A_ROW} runs ended in error");
-                runner.progress.say(&format!("no more rounds: {reason}"));
-                break;
-            }
+        let ledger = Mutex::new(Ledger {
+            planned: Box::new(planned.into_iter()),
+            extra: Box::new(extra),
+            show: Box::new(show),
+            record,
+            statuses: Vec::new(),
+        });
+        runner
+            .at_once(self.jobs(), async |runner| self.work(runner, &ledger, &folder).await)
+            .await?;
+
+        let mut record = ledger.into_inner().record;
+        let interrupted = runner.interrupt.is_cancelled();
+        record.status = Some(if interrupted { Status::Interrupted } else { record.overall() });
+        write_suite(&folder, &record)?;
+        Ok((folder, record))
+    }
+
+    /// Makes one run after another, until none is left.
+    async fn work(&self, runner: &Runner, ledger: &Mutex<Ledger<'_>>, folder: &Path) -> Result<()> {
+        let next = || ledger.lock().next(runner);
+        while let Some((test, mut run)) = next() {
             for retries_left in (0..=self.retries).rev() {
-                let position = enlist(&mut record, &mut run);
-                write_suite(&folder, &record)?;
-                let (seed, number) = (run.seed, run.number);
-                runner.progress.say(&format!("{}, run {number}, seed {seed}", test.name));
+                let (position, origin) = {
+                    let record = &mut ledger.lock().record;
+                    let position = enlist(record, &mut run);
+                    write_suite(folder, record)?;
+                    (position, self.origin(record, &run, runner))
+                };
+                runner
+                    .progress
+                    .say(&format!("{}, run {}, seed {}", test.name, run.number, run.seed));
                 let run_folder = folder.join(run.folder());
-                let (status, may_be_retried) =
-                    match runner.run(test, &run_folder, self.origin(&record, &run)).await {
-                        Ok(result) => {
-                            show(&result, &run_folder);
-                            (result.status, result.may_be_retried())
-                        }
-                        Err(error) => {
-                            runner.progress.say(&format!("error: {error:#}"));
-                            // The result may have been saved before its page could not be.
-                            match RunResult::load(&run_folder) {
-                                Ok(it) if it.status != Status::Passed => {
-                                    (it.status, it.may_be_retried())
-                                }
-                                _ => (Status::Error, true),
+                let result = runner.run(test, &run_folder, origin).await;
+
+                let mut ledger = ledger.lock();
+                let (status, may_be_retried) = match result {
+                    Ok(result) => {
+                        (ledger.show)(&result, &run_folder);
+                        (result.status, result.may_be_retried())
+                    }
+                    Err(error) => {
+                        runner.progress.say(&format!("error: {error:#}"));
+                        // The result may have been saved before its page could not be.
+                        match RunResult::load(&run_folder) {
+                            Ok(it) if it.status != Status::Passed => {
+                                (it.status, it.may_be_retried())
                             }
+                            _ => (Status::Error, true),
                         }
-                    };
-                record.runs[position].status = Some(status);
-                write_suite(&folder, &record)?;
-                statuses.push(status);
+                    }
+                };
+                ledger.record.runs[position].status = Some(status);
+                write_suite(folder, &ledger.record)?;
+                ledger.statuses.push(status);
                 if leaves_cluster(runner.keep, status) {
                     runner.progress.say("no more runs: a kept cluster would starve them");
-                    break 'series;
+                    ledger.stop();
+                    return Ok(());
                 }
                 if retries_left == 0 || !may_be_retried || runner.interrupt.is_cancelled() {
                     break;
                 }
-                run.retry_of = Some(number);
+                run.retry_of = Some(run.number);
             }
             if runner.interrupt.is_cancelled() {
                 break;
             }
         }
-        let interrupted = runner.interrupt.is_cancelled();
-        record.status = Some(if interrupted { Status::Interrupted } else { record.overall() });
-        write_suite(&folder, &record)?;
-        Ok((folder, record))
+        Ok(())
     }
 
     fn record(&self, runs: Vec<PlannedRun>) -> SuiteRecord {
@@ -198,10 +243,45 @@ impl<'a> Series<'a> {
         }
     }
 
-    fn origin(&self, record: &SuiteRecord, run: &PlannedRun) -> RunInfo {
-        let command = self.suite.command(&run.test, run.seed);
+    fn origin(&self, record: &SuiteRecord, run: &PlannedRun, runner: &Runner) -> RunInfo {
+        let mut command = self.suite.command(&run.test, run.seed);
+        if let Some(engine) = ENGINES[1..].iter().find(|it| it.name == runner.engine.name()) {
+            command += &format!(" --engine {}", engine.name);
+        }
         let (suite, suite_hash) = (record.name.clone(), record.suite_hash.clone());
         RunInfo { suite, suite_hash, seed: run.seed, command, ..RunInfo::default() }
+    }
+}
+
+type Runs<'a> = Box<dyn Iterator<Item = (&'a Test, PlannedRun)> + Send + 'a>;
+type Show<'a> = Box<dyn FnMut(&RunResult, &Path) + Send + 'a>;
+
+/// What the jobs of a series share.
+struct Ledger<'a> {
+    planned: Runs<'a>,
+    /// The runs that fill the time.
+    extra: Runs<'a>,
+    show: Show<'a>,
+    record: SuiteRecord,
+    statuses: Vec<Status>,
+}
+
+impl<'a> Ledger<'a> {
+    fn next(&mut self, runner: &Runner) -> Option<(&'a Test, PlannedRun)> {
+        self.planned.next().or_else(|| {
+            let extra = self.extra.next()?;
+            if keeps_breaking(&self.statuses) {
+                let reason = format!("the last {MAX_ERRORS_IN_A_ROW} runs ended in error");
+                runner.progress.say(&format!("no more rounds: {reason}"));
+                self.stop();
+                return None;
+            }
+            Some(extra)
+        })
+    }
+
+    fn stop(&mut self) {
+        (self.planned, self.extra) = (Box::new(std::iter::empty()), Box::new(std::iter::empty()));
     }
 }
 

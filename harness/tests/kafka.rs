@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use command::{Desk, Ran};
 use serde_json::Value;
+use shakedown_engines::Engine;
+use shakedown_engines::docker::DockerEngine;
 
 fn count(result: &Value, anomaly: &str) -> u64 {
     result["anomalies"][anomaly]["count"].as_u64().unwrap_or(0)
@@ -127,9 +129,8 @@ fn a_crash_and_a_forbidden_log_line_are_findings() {
 /// Removes what dead runs left, and says how many clusters there were.
 fn clusters() -> String {
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let removed = runtime.block_on(async {
-        shakedown_engines::connect().await.unwrap().clean(false).await.unwrap()
-    });
+    let removed = runtime
+        .block_on(async { DockerEngine::connect().await.unwrap().clean(false).await.unwrap() });
     format!("{} dead, {} live", removed.clusters, removed.live)
 }
 

@@ -88,6 +88,18 @@ impl Needs {
     pub const CLOCK_FOLDER: &str = "/opt/clock";
 }
 
+/// What some engines cannot do to a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ability {
+    Pause,
+    LimitCpu,
+    /// Give it a disk of its own.
+    Disk,
+}
+
+/// The name of a process that some engines keep beside a payload. It is no part of the payload.
+pub const SUPERVISOR: &str = "shakedown-super";
+
 /// The state of a node's payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 #[strum(serialize_all = "kebab-case")]

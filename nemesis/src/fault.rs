@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 
-use crate::{Check, Claim, Excuse, Hit, Needs, Node, Nodes, Setting, Target, Timing};
+use crate::{Ability, Check, Claim, Excuse, Hit, Needs, Node, Nodes, Setting, Target, Timing};
 
 /// One way to hurt a cluster.
 ///
@@ -72,6 +72,12 @@ pub trait Fault: Send + Sync {
     /// What its targets must be given before they first start.
     fn needs(&self) -> Needs {
         Needs::default()
+    }
+
+    /// What it asks of the engine, besides its [`needs`](Self::needs).
+    #[doc(hidden)]
+    fn takes(&self) -> Option<Ability> {
+        None
     }
 
     /// Readies the nodes, before any client connects. Of each kind of fault, only the plan's first

@@ -31,7 +31,8 @@ mod target;
 pub use async_trait::async_trait;
 pub use claims::Claim;
 pub use cluster::{
-    Exec, Needs, Node, NodeKind, NodeName, Nodes, Output, Role, Service, State, Timing,
+    Ability, Exec, Needs, Node, NodeKind, NodeName, Nodes, Output, Role, SUPERVISOR, Service,
+    State, Timing,
 };
 pub use excuse::{Excuse, Excuses};
 pub use fault::{Fault, Length, Proof, Scope};

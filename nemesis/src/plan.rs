@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::cluster::{Needs, NodeKind, NodeName};
+use crate::cluster::{Ability, Needs, NodeKind, NodeName};
 use crate::fault::Fault;
 use crate::faults::commands;
 use crate::registry::Registry;
@@ -53,6 +53,18 @@ impl Plan {
                 sum.disk_mib = sum.disk_mib.max(needs.disk_mib);
                 sum.clock |= needs.clock;
             }
+        }
+        all
+    }
+
+    /// What its faults ask of the engine, each with the kind of a fault that does.
+    pub fn abilities(&self) -> BTreeMap<Ability, &str> {
+        let mut all = BTreeMap::new();
+        for Injection { spec, .. } in injections(&self.steps) {
+            let fault = spec.fault();
+            let asked =
+                fault.needs().disk_mib.map(|_| Ability::Disk).into_iter().chain(fault.takes());
+            all.extend(asked.map(|it| (it, spec.kind.name.as_str())));
         }
         all
     }

@@ -36,7 +36,9 @@ pub use measure::{
     Circumstance, Coverage, FaultWindow, Faults, Latency, Measures, Recovery, Work, WorkMeasures,
 };
 pub use policy::{Budgets, Waiver};
-pub use record::{GivenProperty, PlannedRun, RunInfo, Sighting, Status, SuiteRecord, Table};
+pub use record::{
+    GivenProperty, PlannedRun, RunInfo, Sharing, Sighting, Status, SuiteRecord, Table,
+};
 pub use report::{
     CheckError, Readers, check_path, finish_run, rebuild, suite_summary, write_suite,
 };

@@ -57,6 +57,14 @@ pub struct RunInfo {
     pub suite_hash: String,
     /// Image ids, by image name.
     pub images: BTreeMap<String, String>,
+    /// A hash of what each of them holds. Unlike its id, that is the same on every engine.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub image_contents: BTreeMap<String, String>,
+    #[serde(default)]
+    pub sharing: Sharing,
+    /// The machine that each node ran on, if the engine has several.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub machines: BTreeMap<String, String>,
     /// The system's kind.
     pub system: String,
     pub version: String,
@@ -94,6 +102,27 @@ pub struct RunInfo {
     pub interrupted: bool,
     /// Repeats the run.
     pub command: String,
+}
+
+/// Where a run was, and with how many others. Only runs that are alike in this have figures to compare.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Sharing {
+    pub engine: String,
+    /// How many clusters its command ran at once.
+    pub jobs: u32,
+}
+
+/// That of a result which does not say.
+impl Default for Sharing {
+    fn default() -> Self {
+        Self { engine: "docker".into(), jobs: 1 }
+    }
+}
+
+impl std::fmt::Display for Sharing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "--engine {} --jobs {}", self.engine, self.jobs)
+    }
 }
 
 /// A known bug's signature in a node's log. By itself it proves no harm.

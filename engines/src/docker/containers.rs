@@ -1,258 +1,291 @@
-//! What each container of a cluster is called and is given. Nothing here calls the engine.
+//! One cluster's containers on a Docker engine.
 
-use std::collections::{BTreeMap, HashMap};
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::{Arc, OnceLock};
 
-use bollard::models::{
-    ContainerCreateBody, EndpointIpamConfig, EndpointSettings, HostConfig, HostConfigLogConfig,
-    Mount, MountType, MountVolumeOptions, NetworkingConfig,
+use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
+use bollard::models::{ContainerCreateBody, ContainerUpdateBody};
+use bollard::query_parameters::{
+    CreateContainerOptions, DownloadFromContainerOptions, KillContainerOptions,
+    RemoveContainerOptions, RenameContainerOptions, StatsOptions,
 };
-use shakedown_nemesis::{Needs, Node, NodeName};
-use shakedown_systems::description::{NodeSpec, Payload, Server, full_host_name};
+use bytes::Bytes;
+use futures::future::join;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use jiff::SignedDuration;
+use parking_lot::Mutex;
+use reqwest::StatusCode;
+use shakedown_nemesis::{Exec, NodeName, Output, State};
+use shakedown_systems::description::{NodeSpec, Place};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::OnceCell;
+use tokio::time::timeout;
 
-use super::program;
+use super::bodies::{self, RunId};
+use super::engine::{DockerEngine, call, status};
+use super::network::Subnet;
+use crate::archive::archive;
+use crate::cluster::{
+    CALL_LIMIT, Containers, Directions, Ending, Input, Process, RUN_LABEL, Run, gather,
+};
+use crate::program;
 
-/// The label on everything that a cluster is made of. Its value is the [`RunId`].
-pub(super) const RUN_LABEL: &str = "shakedown.run";
-/// The label that tells a container's [`Part`].
-pub(super) const PART_LABEL: &str = "shakedown.part";
-/// The line that tells an agent to outlive its controller.
-pub(super) const KEEP: &str = "keep";
-/// What a start script needs to hand its files and itself to another user.
-const SERVER_CAPABILITIES: [&str; 6] =
-    ["CHOWN", "DAC_OVERRIDE", "FOWNER", "SETGID", "SETUID", "NET_BIND_SERVICE"];
+/// Docker waits this long for the output of a process that has died. It then ends the stream cleanly,
+/// whatever is missing.
+const OUTPUT_WAIT: SignedDuration = SignedDuration::from_secs(2);
 
-/// What a container is to its cluster, in the order of removal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
-pub(super) enum Part {
-    Payload,
-    Agent,
-    Lease,
+pub(super) struct DockerContainers {
+    pub(super) engine: DockerEngine,
+    pub(super) id: RunId,
+    run: Arc<Run>,
+    subnet: OnceLock<Subnet>,
+    /// Set once the executable is in the volume that all nodes share.
+    program: OnceCell<()>,
+    /// The standard inputs of the lease and the agents.
+    stdins: Mutex<Vec<Input>>,
 }
 
-/// Tells one cluster's objects from all others, and names them.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct RunId(pub(super) String);
-
-impl RunId {
-    pub(super) fn random() -> Self {
-        Self(format!("{:010x}", rand::random::<u64>() >> 24))
+impl DockerContainers {
+    pub(super) fn new(engine: DockerEngine, run: Arc<Run>) -> Self {
+        let (subnet, program, stdins) = Default::default();
+        Self { engine, id: RunId(run.id.clone()), run, subnet, program, stdins }
     }
 
-    pub(super) fn labels(&self) -> HashMap<String, String> {
-        [(RUN_LABEL.to_owned(), self.0.clone())].into()
+    fn ipv4(&self, node: &NodeName) -> Result<Ipv4Addr> {
+        let subnet = self.subnet.get().context("the cluster has not been launched")?;
+        Ok(subnet.address(self.run.index(node)?))
     }
 
-    pub(super) fn network(&self) -> String {
-        format!("shakedown-{}", self.0)
+    fn payload_body(&self, spec: &NodeSpec) -> Result<ContainerCreateBody> {
+        let (run, program) = (&self.run, spec.payload.program());
+        let image = program.map_or_else(|| run.agent_image(), |it| run.image(&it.image))?;
+        let env = Some(bodies::variables(&run.environment(spec)));
+        let body = bodies::payload(&self.id, &image.id, spec, run.needs(&spec.node.name));
+        Ok(ContainerCreateBody { env, ..body })
     }
 
-    pub(super) fn lease(&self) -> String {
-        format!("{}.lease", self.network())
-    }
-
-    /// What the lease is renamed to when its cluster is kept.
-    pub(super) fn kept_lease(&self) -> String {
-        format!("{}.kept", self.network())
-    }
-
-    pub(super) fn payload(&self, node: &NodeName) -> String {
-        format!("{}-{node}", self.network())
-    }
-
-    pub(super) fn agent(&self, node: &NodeName) -> String {
-        format!("{}.agent", self.payload(node))
-    }
-
-    pub(super) fn data_volume(&self, node: &NodeName) -> String {
-        format!("{}.data", self.payload(node))
-    }
-
-    /// Mounts a volume, which the engine makes when it first meets it.
-    fn mount(&self, volume: String, target: &str) -> Mount {
-        let options = MountVolumeOptions { labels: Some(self.labels()), ..Default::default() };
-        Mount {
-            typ: Some(MountType::VOLUME),
-            source: Some(volume),
-            target: Some(target.to_owned()),
-            volume_options: Some(options),
-            ..Default::default()
+    async fn make_payload(&self, spec: &NodeSpec) -> Result<()> {
+        let name = &self.id.payload(&spec.node.name);
+        self.make(name, self.payload_body(spec)?).await?;
+        match spec.payload.program() {
+            None => self.install_program(&spec.node.name).await,
+            Some(program) if program.files.is_empty() => Ok(()),
+            Some(program) => self.engine.upload(name, "/", archive(&program.files)?).await,
         }
     }
 
-    fn program_mount(&self, read_only: bool) -> Mount {
-        let mount = self.mount(format!("{}.program", self.network()), program::FOLDER);
-        Mount { read_only: Some(read_only), ..mount }
+    /// Fills the volume that all nodes share, once, through whichever agent asks first.
+    async fn install_program(&self, through: &NodeName) -> Result<()> {
+        let install = || async {
+            let pack = program::pack(&self.engine.executable).await?;
+            self.engine.upload(&self.id.agent(through), program::FOLDER, pack.archive).await
+        };
+        self.program.get_or_try_init(install).await.copied()
     }
 
-    fn data_mount(&self, node: &Node) -> Option<Mount> {
-        Some(self.mount(self.data_volume(&node.name), node.data.as_ref()?))
-    }
-
-    fn clock_mount(&self, node: &Node, needs: Needs) -> Option<Mount> {
-        let volume = format!("{}.clock", self.payload(&node.name));
-        needs.clock.then(|| self.mount(volume, Needs::CLOCK_FOLDER))
-    }
-
-    fn attached_mount(&self, spec: &NodeSpec) -> Option<Mount> {
-        let volume = format!("{}.attached", self.payload(&spec.node.name));
-        Some(self.mount(volume, spec.payload.attached()?.path))
-    }
-
-    /// A container whose standard input closes when the controller drops its end.
-    fn with_stdin(&self, part: Part, image: &str, command: Vec<String>) -> ContainerCreateBody {
-        ContainerCreateBody {
-            open_stdin: Some(true),
-            stdin_once: Some(true),
-            ..self.container(part, image, command)
+    async fn make(&self, name: &str, mut container: ContainerCreateBody) -> Result<()> {
+        ensure!(!self.run.closing.is_cancelled(), "cannot make {name}: the run is over");
+        if !self.engine.machine.is_snap {
+            let options =
+                container.host_config.get_or_insert_default().security_opt.get_or_insert_default();
+            options.push("no-new-privileges".into());
         }
+        let options = CreateContainerOptions { name: Some(name.to_owned()), ..Default::default() };
+        let create = self.engine.api.create_container(Some(options), container);
+        call("create", name, create).await.map(drop)
     }
 
-    fn container(&self, part: Part, image: &str, command: Vec<String>) -> ContainerCreateBody {
-        let mut labels = self.labels();
-        labels.insert(PART_LABEL.to_owned(), part.to_string());
-        ContainerCreateBody {
-            image: Some(image.to_owned()),
-            entrypoint: Some(command).filter(|words| !words.is_empty()),
-            labels: Some(labels),
-            ..Default::default()
+    /// Only its anonymous volumes go with it, so the data stays.
+    async fn unmake(&self, name: &str) -> Result<()> {
+        let options = RemoveContainerOptions { v: true, ..Default::default() };
+        call("remove", name, self.engine.api.remove_container(name, Some(options))).await
+    }
+
+    /// Starts a container that ends when it is released, or this process dies.
+    async fn start_attached(&self, container: &str) -> Result<()> {
+        let input = self.engine.input(container).await?;
+        self.stdins.lock().push(input);
+        self.engine.start(container).await
+    }
+}
+
+#[async_trait]
+impl Containers for DockerContainers {
+    async fn open(&self) -> Result<()> {
+        // The lease comes first: without one, `clean` would remove the rest.
+        let lease = self.id.lease();
+        self.make(&lease, bodies::lease(&self.id, &self.run.agent_image()?.id)).await?;
+        let (leased, subnet) =
+            join(self.start_attached(&lease), self.engine.create_network(&self.id)).await;
+        let subnet = leased.and(subnet)?;
+        self.subnet.get_or_init(|| subnet);
+        Ok(())
+    }
+
+    async fn make_node(&self, spec: &NodeSpec) -> Result<()> {
+        let (id, run, node) = (&self.id, &self.run, &spec.node);
+        if let Some(attached) = spec.payload.attached() {
+            let filler = bodies::filler(id, &run.image(&attached.image)?.id, spec);
+            self.make(&format!("{}.filler", id.payload(&node.name)), filler).await?;
         }
-    }
-}
-
-fn strings(words: &[&str]) -> Vec<String> {
-    words.iter().map(|&word| word.to_owned()).collect()
-}
-
-/// No capabilities but these, and no log in the engine: output is read as it comes.
-fn confined(network: String, capabilities: &[&str], mounts: Vec<Mount>) -> HostConfig {
-    HostConfig {
-        network_mode: Some(network),
-        cap_drop: Some(strings(&["ALL"])),
-        cap_add: Some(strings(capabilities)),
-        security_opt: Some(strings(&["no-new-privileges"])),
-        mounts: Some(mounts),
-        log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
-        // An engine may default to an init process, which a joined namespace has no place for.
-        init: Some(false),
-        ..Default::default()
-    }
-}
-
-/// Runs for as long as its controller lives. It has no volume, which would exist before it does.
-pub(super) fn lease(run: &RunId, image: &str) -> ContainerCreateBody {
-    ContainerCreateBody {
-        network_disabled: Some(true),
-        host_config: Some(confined("none".to_owned(), &[], Vec::new())),
-        ..run.with_stdin(Part::Lease, image, strings(&["cat"]))
-    }
-}
-
-/// Never runs: the engine fills the attached folder from its image when it makes it.
-pub(super) fn filler(run: &RunId, image: &str, spec: &NodeSpec) -> ContainerCreateBody {
-    let mounts = run.attached_mount(spec).into_iter().collect();
-    ContainerCreateBody {
-        host_config: Some(confined("none".to_owned(), &[], mounts)),
-        ..run.container(Part::Payload, image, strings(&["true"]))
-    }
-}
-
-pub(super) fn agent(
-    run: &RunId,
-    image: &str,
-    spec: &NodeSpec,
-    needs: Needs,
-    hosts: &[(NodeName, Ipv4Addr)],
-) -> ContainerCreateBody {
-    let node = &spec.node;
-    let mut mounts = vec![run.program_mount(false)];
-    mounts.extend(run.attached_mount(spec));
-    mounts.extend(run.clock_mount(node, needs));
-    // An agent mounts a disk of its own by itself, so that it can also unmount it.
-    mounts.extend(run.data_mount(node).filter(|_| needs.disk_mib.is_none()));
-    // Besides the network, faults reach the files and processes of a payload's own user.
-    let capabilities = ["NET_ADMIN", "NET_RAW", "DAC_OVERRIDE", "FOWNER", "KILL", "SYS_PTRACE"];
-    let mut host = confined(run.network(), &capabilities, mounts);
-    let entries = |(NodeName(name), ip): &(NodeName, Ipv4Addr)| {
-        [format!("{name}:{ip}"), format!("{}:{ip}", full_host_name(name))]
-    };
-    host.extra_hosts = Some(hosts.iter().flat_map(entries).collect());
-    if needs.disk_mib.is_some() {
-        // It attaches, mounts and shuts down loop devices.
-        host.cap_add.get_or_insert_default().extend(strings(&["SYS_ADMIN", "MKNOD"]));
-        host.security_opt.get_or_insert_default().push("apparmor=unconfined".to_owned());
-        let (loop_devices, loop_control) = ("b 7:* rwm", "c 10:237 rwm");
-        host.device_cgroup_rules = Some(strings(&[loop_devices, loop_control]));
+        let names = run.spec.nodes.iter().map(|it| &it.node.name);
+        let hosts: Vec<_> =
+            names.map(|it| Ok((it.clone(), self.ipv4(it)?))).collect::<Result<_>>()?;
+        let (agent, needs) = (id.agent(&node.name), run.needs(&node.name));
+        self.make(&agent, bodies::agent(id, &run.agent_image()?.id, spec, needs, &hosts)).await?;
+        self.start_attached(&agent).await?;
+        if let Some(mib) = needs.disk_mib {
+            self.create_disk(node, mib).await?;
+        }
+        self.make_payload(spec).await
     }
 
-    let own = hosts.iter().find(|(name, _)| *name == node.name);
-    let ipv4_address = own.map(|(_, address)| address.to_string());
-    let ipam_config = Some(EndpointIpamConfig { ipv4_address, ..Default::default() });
-    let endpoint = EndpointSettings { ipam_config, ..Default::default() };
-    let endpoints_config = Some([(run.network(), endpoint)].into());
-
-    // As the first process, bash reaps what faults leave behind. The payload may run as any user.
-    let script = format!(
-        r#"[ -d "$1" ] && chmod 777 "$1"; read -r word; while [ "$word" = {KEEP} ]; do sleep 1d; done"#
-    );
-    let data = node.data.as_deref().unwrap_or_default();
-    ContainerCreateBody {
-        hostname: Some(node.name.to_string()),
-        host_config: Some(host),
-        networking_config: Some(NetworkingConfig { endpoints_config }),
-        ..run.with_stdin(Part::Agent, image, strings(&["bash", "-c", &script, "agent", data]))
+    async fn equip_agents(&self) -> Result<()> {
+        self.install_program(&self.run.spec.nodes[0].node.name).await
     }
-}
 
-/// A server or a client, in the namespaces of its agent.
-pub(super) fn payload(
-    run: &RunId,
-    image: &str,
-    spec: &NodeSpec,
-    needs: Needs,
-) -> ContainerCreateBody {
-    let NodeSpec { node, payload } = spec;
-    let mut env = payload.program().map(|program| variables(&program.env));
-    let (container, capabilities, mounts): (_, &[&str], _) = match payload {
-        Payload::Server(Server { program, .. }) => {
-            if needs.clock {
-                env.get_or_insert_default().extend(clock_variables());
+    async fn replace_payload(&self, spec: &NodeSpec) -> Result<()> {
+        self.unmake(&self.id.payload(&spec.node.name)).await?;
+        self.make_payload(spec).await
+    }
+
+    fn address(&self, node: &NodeName) -> Result<IpAddr> {
+        Ok(self.ipv4(node)?.into())
+    }
+
+    async fn exec(&self, node: &NodeName, place: Place, exec: Exec) -> Result<Output> {
+        let container = match place {
+            Place::Agent => self.id.agent(node),
+            Place::Image => self.id.payload(node),
+        };
+        self.engine.exec(&container, exec).await
+    }
+
+    async fn try_out(&self, spec: &NodeSpec, command: Vec<String>) -> Result<Output> {
+        let name = &format!("{}.trial", self.id.payload(&spec.node.name));
+        let body = ContainerCreateBody { entrypoint: Some(command), ..self.payload_body(spec)? };
+        self.make(name, body).await?;
+        let printed = self.engine.output(name).await?;
+        let output = match self.engine.start(name).await {
+            Err(error) => {
+                Output { code: 127, stderr: error.root_cause().to_string(), ..Output::default() }
             }
-            let mounts =
-                vec![run.data_mount(node), run.clock_mount(node, needs), run.attached_mount(spec)];
-            let container = run.container(Part::Payload, image, program.command.clone());
-            (container, &SERVER_CAPABILITIES, mounts)
-        }
-        Payload::Client(program) => {
-            (run.with_stdin(Part::Payload, image, program.command.clone()), &[], vec![])
-        }
-        Payload::Own(args) => {
-            let command = [&[program::LAUNCHER.to_owned()], &args[..]].concat();
-            let mounts = vec![Some(run.program_mount(true)), run.data_mount(node)];
-            (run.with_stdin(Part::Payload, image, command), &[], mounts)
-        }
-    };
-    let agent = format!("container:{}", run.agent(&node.name));
-    let host = confined(agent.clone(), capabilities, mounts.into_iter().flatten().collect());
-    let host_config = Some(HostConfig { pid_mode: Some(agent), ..host });
-    ContainerCreateBody { env, host_config, ..container }
-}
+            Ok(()) => {
+                let output = timeout(CALL_LIMIT, gather(printed)).await??;
+                Output {
+                    code: self.engine.ended_state(name).await?.exit_code.unwrap_or(-1),
+                    ..output
+                }
+            }
+        };
+        self.unmake(name).await.map(|()| output)
+    }
 
-pub(super) fn variables(env: &BTreeMap<String, String>) -> Vec<String> {
-    env.iter().map(|(name, value)| format!("{name}={value}")).collect()
-}
+    async fn exec_on_machines(&self, exec: Exec) -> Result<Vec<Output>> {
+        Ok(vec![self.engine.exec(&self.id.lease(), exec).await?])
+    }
 
-fn clock_variables() -> [String; 7] {
-    let clock = Needs::CLOCK_FOLDER;
-    [
-        format!("LD_PRELOAD={clock}/libfaketime.so"),
-        format!("FAKETIME_TIMESTAMP_FILE={clock}/offset"),
-        "FAKETIME_CACHE_DURATION=1".to_owned(),
-        "FAKETIME_DISABLE_SHM=1".to_owned(),
-        "NO_FAKE_STAT=1".to_owned(),
-        "FAKETIME_DONT_FAKE_MONOTONIC=1".to_owned(),
-        // Without this a JVM spins, and never starts.
-        "FAKETIME_FORCE_MONOTONIC_FIX=0".to_owned(),
-    ]
+    async fn start(&self, spec: &NodeSpec) -> Result<Process> {
+        let name = &self.id.payload(&spec.node.name);
+        let output = self.engine.output(name).await?;
+        let input = match spec.payload.server() {
+            Some(_) => None,
+            None => Some(self.engine.input(name).await?),
+        };
+        self.engine.start(name).await?;
+        Ok(Process { output, input })
+    }
+
+    async fn ending(&self, spec: &NodeSpec) -> Result<Ending> {
+        let state = self.engine.ended_state(&self.id.payload(&spec.node.name)).await?;
+        let is_whole = spec.payload.server().is_some()
+            || self.engine.time_since(state.finished_at).await? < OUTPUT_WAIT;
+        let code = state.exit_code.context("the engine gives no exit code")?;
+        Ok(Ending { code, is_out_of_memory: state.oom_killed == Some(true), is_whole })
+    }
+
+    async fn confirm_node(&self, node: &NodeName) -> Result<()> {
+        <dyn Containers>::script(self, node, "", &[]).await.map(drop).context("its agent has died")
+    }
+
+    async fn state(&self, node: &NodeName) -> Result<State> {
+        let state = self.engine.state(&self.id.payload(node)).await?;
+        Ok(match (state.paused, state.running) {
+            (Some(true), _) => State::Paused,
+            (_, Some(true)) => State::Running,
+            _ => State::Exited { code: state.exit_code.unwrap_or_default() },
+        })
+    }
+
+    async fn signal(&self, node: &NodeName, signal: &str) -> Result<()> {
+        let (name, options) =
+            (&self.id.payload(node), KillContainerOptions { signal: signal.into() });
+        match call("signal", name, self.engine.api.kill_container(name, Some(options))).await {
+            Err(error) if status(&error) == Some(StatusCode::CONFLICT) => Ok(()),
+            sent => sent,
+        }
+    }
+
+    async fn set_paused(&self, node: &NodeName, is_paused: bool) -> Result<()> {
+        let (api, name) = (&self.engine.api, &self.id.payload(node));
+        match is_paused {
+            true => call("pause", name, api.pause_container(name)).await,
+            false => call("resume", name, api.unpause_container(name)).await,
+        }
+    }
+
+    async fn limit_cpu(&self, node: &NodeName, percent: Option<u32>) -> Result<()> {
+        const PERIOD_MICROS: i64 = 100_000;
+        let quota = percent.map_or(-1, |it| PERIOD_MICROS * i64::from(it) / 100);
+        let (cpu_period, cpu_quota) = (Some(PERIOD_MICROS), Some(quota));
+        let limits = ContainerUpdateBody { cpu_period, cpu_quota, ..Default::default() };
+        let name = &self.id.payload(node);
+        call("limit the CPU of", name, self.engine.api.update_container(name, limits)).await
+    }
+
+    async fn times_throttled(&self, node: &NodeName) -> Result<u64> {
+        let (name, once) = (&self.id.payload(node), StatsOptions { stream: false, one_shot: true });
+        let mut reports = self.engine.api.stats(name, Some(once)).boxed();
+        let report = call("measure", name, reports.try_next()).await?;
+        Ok(report.and_then(|it| it.cpu_stats?.throttling_data?.throttled_periods).unwrap_or(0))
+    }
+
+    fn archive<'a>(&'a self, node: &NodeName, folder: &str) -> BoxStream<'a, Result<Bytes>> {
+        let options = DownloadFromContainerOptions { path: folder.to_owned() };
+        let tar = self.engine.api.download_from_container(&self.id.payload(node), Some(options));
+        tar.err_into().boxed()
+    }
+
+    async fn keep(&self) -> Result<Directions> {
+        let (lease, kept) =
+            (self.id.lease(), RenameContainerOptions { name: self.id.kept_lease() });
+        call("rename", &lease, self.engine.api.rename_container(&lease, kept)).await?;
+        let stdins = std::mem::take(&mut *self.stdins.lock());
+        for mut stdin in stdins {
+            let line = format!("{}\n", bodies::KEEP);
+            let told = timeout(CALL_LIMIT, stdin.write_all(line.as_bytes())).await;
+            told?.context("cannot tell an agent to stay")?;
+        }
+        let (docker, first) =
+            (format!("docker -H {}", self.engine.host()), &self.run.spec.nodes[0]);
+        Ok(Directions {
+            list: format!("{docker} ps -a --filter label={RUN_LABEL}={}", self.id.0),
+            enter: format!("{docker} exec -it {} bash", self.id.agent(&first.node.name)),
+            remove: "shakedown clean",
+        })
+    }
+
+    async fn ping(&self) -> Result<()> {
+        self.engine.ping().await
+    }
+
+    async fn remove(&self) -> Result<()> {
+        self.engine.remove_run(&self.id).await
+    }
+
+    fn release(&self) {
+        self.stdins.lock().clear();
+    }
 }

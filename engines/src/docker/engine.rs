@@ -1,7 +1,7 @@
 //! The connection to a Docker engine.
 
-use std::path::Path;
-use std::pin::{Pin, pin};
+use std::path::{Path, PathBuf};
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,27 +10,28 @@ use bollard::models::{ContainerInspectResponse, ContainerState};
 use bollard::query_parameters::{AttachContainerOptions, UploadToContainerOptions};
 use bollard::{API_DEFAULT_VERSION, Docker};
 use futures::{Stream, StreamExt};
+use jiff::{SignedDuration, Timestamp};
 use reqwest::StatusCode;
-use tokio::io::AsyncWrite;
 use tokio::time::timeout;
 
 use super::context::{self, Choice};
+use super::machine::Machine;
+use crate::cluster::{CALL_LIMIT, Input};
 
 /// The system's engine, then the one that `scripts/engine` starts.
 const SOCKETS: [&str; 2] = ["unix:///var/run/docker.sock", "unix:///run/shakedown/docker.sock"];
 const PING_LIMIT: Duration = Duration::from_secs(10);
-pub(super) const CALL_LIMIT: Duration = Duration::from_secs(60);
 /// How long a pull, a download or a step of a build may take.
 pub(super) const STEP_LIMIT: Duration = Duration::from_secs(20 * 60);
-
-/// A container's standard input. Dropping it closes that.
-pub(super) type Input = Pin<Box<dyn AsyncWrite + Send>>;
 
 /// A Docker engine that has answered.
 #[derive(Clone, Debug)]
 pub struct DockerEngine {
     pub(super) api: Docker,
     host: String,
+    pub(super) machine: Machine,
+    /// The program that clients run.
+    pub(super) executable: PathBuf,
 }
 
 impl DockerEngine {
@@ -56,6 +57,10 @@ impl DockerEngine {
         )
     }
 
+    pub(crate) async fn connect_for(executable: &Path) -> Result<Self> {
+        Ok(Self { executable: executable.into(), ..Self::connect().await? })
+    }
+
     /// Where it answers, in the form of `DOCKER_HOST`.
     pub fn host(&self) -> &str {
         &self.host
@@ -74,7 +79,8 @@ impl DockerEngine {
         };
         let negotiation = api.negotiate_version();
         let api = timeout(PING_LIMIT, negotiation).await.context("it is silent")??;
-        Ok(Self { api, host: host.to_owned() })
+        let machine = Machine::new(&call("describe", "itself", api.info()).await?);
+        Ok(Self { api, host: host.to_owned(), machine, executable: PathBuf::new() })
     }
 
     pub(super) async fn ping(&self) -> Result<()> {
@@ -93,6 +99,22 @@ impl DockerEngine {
     pub(super) async fn state(&self, container: &str) -> Result<ContainerState> {
         let state = self.inspect(container).await?.state;
         state.with_context(|| format!("the engine gives no state for {container}"))
+    }
+
+    /// The state of a container whose output has ended.
+    pub(super) async fn ended_state(&self, container: &str) -> Result<ContainerState> {
+        // The engine closes the stream and records the exit under one lock, which this waits for.
+        let state = self.state(container).await?;
+        ensure!(state.running == Some(false), "its output broke off while it ran");
+        Ok(state)
+    }
+
+    /// Judges by the engine's clock, since ours may be another host's.
+    pub(super) async fn time_since(&self, time: Option<String>) -> Result<SignedDuration> {
+        let now = call("tell", "its time", self.api.info()).await?.system_time;
+        let parse = |time: Option<String>| time?.parse::<Timestamp>().ok();
+        let (now, then) = parse(now).zip(parse(time)).context("the engine gives no times")?;
+        Ok(now.duration_since(then))
     }
 
     /// Takes a container's standard input, on a connection that carries nothing else.
@@ -155,7 +177,7 @@ pub(super) async fn follow<T>(
 }
 
 /// Chooses the cryptography for every TLS connection of this process. It may be called again.
-pub(super) fn choose_tls_provider() {
+pub(crate) fn choose_tls_provider() {
     // This fails only if a provider is in place already.
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds without CMake")]
     let _ = rustls::crypto::ring::default_provider().install_default();

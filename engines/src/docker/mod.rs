@@ -1,15 +1,10 @@
-//! Clusters of containers, over the Docker API alone.
-//!
-//! A node is two containers. Its *agent* owns the address and the process namespace, sees the
-//! data and has the tools. Its *payload*, a server or a client, joins those namespaces, so that
-//! addresses and network faults outlast it.
+//! Clusters over the Docker API alone, which Podman speaks too.
 //!
 //! The controller holds the standard input of every agent, and of one *lease* container for each
 //! cluster. If it dies they read the end of the file and exit. That ends the payloads too, and
 //! shows [`Engine::clean`] that the rest may be removed.
 
-mod archive;
-mod cluster;
+mod bodies;
 mod containers;
 mod context;
 mod disk;
@@ -17,36 +12,58 @@ mod doctor;
 mod engine;
 mod exec;
 mod images;
-mod launch;
+mod machine;
 mod network;
-mod nodes;
-mod output;
-mod payload;
-mod program;
-mod ready;
 mod sweep;
 
 use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use shakedown_nemesis::Ability;
 use shakedown_systems::description::NodeSpec;
 
-use crate::{Cluster, ClusterSpec, Engine, EngineKind, Exits, Images, Progress, Removed};
-pub use cluster::DockerCluster;
+use crate::{
+    Check, Cluster, ClusterSpec, Engine, EngineKind, Exits, Images, Owner, Progress, Room, cluster,
+};
+use bodies::RunId;
+use containers::DockerContainers;
 pub use engine::DockerEngine;
-pub(crate) use images::agent_recipe;
+pub(crate) use engine::choose_tls_provider;
 pub use images::image_tags;
+pub(crate) use images::{agent_recipe, tag as image_tag};
 
 pub(crate) const KIND: EngineKind = EngineKind {
-    connect: || Box::pin(async { Ok(Box::new(DockerEngine::connect().await?) as _) }),
-    doctor: || Box::pin(doctor::doctor()),
+    name: "docker",
+    connect: |choice| {
+        Box::pin(async { Ok(Arc::new(DockerEngine::connect_for(&choice.executable).await?) as _) })
+    },
 };
 
 #[async_trait]
 impl Engine for DockerEngine {
-    async fn clean(&self, include_kept: bool) -> Result<Removed> {
-        self.sweep(include_kept).await
+    fn name(&self) -> &'static str {
+        KIND.name
+    }
+
+    async fn checks(&self) -> Vec<Check> {
+        doctor::checks(self).await
+    }
+
+    fn lacks(&self, ability: Ability) -> Option<&'static str> {
+        self.machine.lacks(ability)
+    }
+
+    async fn room(&self) -> Result<Room> {
+        Ok(self.machine.room)
+    }
+
+    async fn clusters(&self) -> Result<Vec<(String, Owner)>> {
+        self.runs().await
+    }
+
+    async fn remove_cluster(&self, id: &str) -> Result<()> {
+        self.remove_run(&RunId(id.into())).await
     }
 
     async fn prepare_images(&self, nodes: &[NodeSpec], progress: Progress<'_>) -> Result<Images> {
@@ -54,7 +71,6 @@ impl Engine for DockerEngine {
     }
 
     fn create(&self, spec: ClusterSpec) -> (Arc<dyn Cluster>, Exits) {
-        let (cluster, exits) = DockerCluster::create(self, spec);
-        (cluster, exits)
+        cluster::create(spec, |run| DockerContainers::new(self.clone(), run))
     }
 }

@@ -8,11 +8,10 @@ use std::net::Ipv4Addr;
 use anyhow::{Result, bail};
 use bollard::models::{Ipam, IpamConfig, NetworkCreateRequest};
 
-use super::containers::RunId;
+use super::bodies::RunId;
 use super::engine::{DockerEngine, call};
+use crate::cluster::MOST_NODES;
 
-/// The most nodes that a subnet has room for.
-pub(super) const CAPACITY: usize = 240;
 const FIRST_HOST: u32 = 11;
 const ATTEMPTS: usize = 20;
 
@@ -27,7 +26,7 @@ impl Subnet {
 
     /// The address of the node at this place in the roster.
     pub(super) fn address(self, index: usize) -> Ipv4Addr {
-        assert!(index < CAPACITY);
+        assert!(index < MOST_NODES);
         Ipv4Addr::from_bits(self.0.to_bits() + FIRST_HOST + index as u32)
     }
 }

@@ -3,32 +3,25 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bollard::models::ContainerStateStatusEnum as Status;
 use bollard::query_parameters::{
     ListContainersOptions, ListNetworksOptions, ListVolumesOptions, RemoveContainerOptions,
     RemoveVolumeOptions,
 };
 use futures::future::{FutureExt, join_all};
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use tokio::time::{Instant, sleep};
 
-use super::containers::{PART_LABEL, Part, RUN_LABEL, RunId};
+use super::bodies::{PART_LABEL, Part, RunId};
 use super::engine::{DockerEngine, call, if_exists};
-use crate::Removed;
+use crate::Owner;
+use crate::cluster::RUN_LABEL;
 
 /// A lease that was made this recently, and has not run, may be about to.
 const LEASE_START_LIMIT: SignedDuration = SignedDuration::from_mins(3);
 /// How long an object may be busy, as it is while another process removes it or its users.
 const BUSY_LIMIT: Duration = Duration::from_secs(20);
-
-/// Who a cluster belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Owner {
-    Controller,
-    User,
-    Nobody,
-}
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -45,30 +38,14 @@ struct Object {
 }
 
 impl DockerEngine {
-    /// Removes what dead controllers left, and kept clusters too if asked.
-    pub(super) async fn sweep(&self, include_kept: bool) -> Result<Removed> {
-        let mut removed = Removed::default();
-        for (run, owner) in self.runs().await? {
-            match owner {
-                Owner::Controller => removed.live += 1,
-                Owner::User if !include_kept => removed.kept += 1,
-                Owner::User | Owner::Nobody => {
-                    self.remove_run(&run).await?;
-                    removed.clusters += 1;
-                }
-            }
-        }
-        Ok(removed)
-    }
-
     /// Every cluster of which anything is left.
-    pub(super) async fn runs(&self) -> Result<Vec<(RunId, Owner)>> {
+    pub(super) async fn runs(&self) -> Result<Vec<(String, Owner)>> {
         let all = self.objects(RUN_LABEL).await?.into_iter();
         let ids: BTreeSet<_> = all.filter_map(|mut it| it.labels.remove(RUN_LABEL)).collect();
         let mut runs = Vec::new();
         for run in ids.into_iter().map(RunId) {
             let owner = self.owner(&run).await?;
-            runs.push((run, owner));
+            runs.push((run.0, owner));
         }
         Ok(runs)
     }
@@ -81,17 +58,11 @@ impl DockerEngine {
         let Some(lease) = lease else { return Ok(Owner::Nobody) };
         Ok(match lease.state.and_then(|state| state.status) {
             Some(Status::RUNNING | Status::PAUSED) => Owner::Controller,
-            Some(Status::CREATED) if self.is_recent(lease.created).await? => Owner::Controller,
+            Some(Status::CREATED) if self.time_since(lease.created).await? < LEASE_START_LIMIT => {
+                Owner::Controller
+            }
             _ => Owner::Nobody,
         })
-    }
-
-    /// Judges by the engine's clock, since ours may be another host's.
-    async fn is_recent(&self, time: Option<String>) -> Result<bool> {
-        let now = call("tell", "its time", self.api.info()).await?.system_time;
-        let parse = |time: Option<String>| time?.parse::<Timestamp>().ok();
-        let (now, then) = parse(now).zip(parse(time)).context("the engine gives no times")?;
-        Ok(now.duration_since(then) < LEASE_START_LIMIT)
     }
 
     async fn objects(&self, label: &str) -> Result<Vec<Object>> {
@@ -119,10 +90,12 @@ impl DockerEngine {
         let objects = self.objects(&format!("{RUN_LABEL}={}", run.0)).await?;
         let is = |it: &Object, part: Part| it.labels.get(PART_LABEL) == Some(&part.to_string());
         // Payloads go first: an agent cannot end while a frozen process is in its namespace.
-        let stages: [Vec<_>; 3] = [
+        // The lease goes last, so that another run does not take the rest for leftovers.
+        let stages: [Vec<_>; 4] = [
             objects.iter().filter(|it| is(it, Part::Payload)).collect(),
-            objects.iter().filter(|it| is(it, Part::Agent) || is(it, Part::Lease)).collect(),
+            objects.iter().filter(|it| is(it, Part::Agent)).collect(),
             objects.iter().filter(|it| it.kind != Kind::Container).collect(),
+            objects.iter().filter(|it| is(it, Part::Lease)).collect(),
         ];
         let mut outcomes = Vec::new();
         for stage in stages {

@@ -17,14 +17,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use shakedown_checker::event::ExitCause;
-use shakedown_nemesis::{Excuses, Exec, Node, NodeKind, NodeName, Nodes, Output, State};
+use shakedown_nemesis::{Ability, Excuses, Exec, Node, NodeKind, NodeName, Nodes, Output, State};
 use shakedown_systems::description::{Command, NodeSpec, Payload};
 use tokio::io::BufReader;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
-use crate::{Cluster, ClusterSpec, Connection, Engine, Exit, Exits, Images, Progress, Removed};
+use crate::{
+    Check, Cluster, ClusterSpec, Connection, Engine, Exit, Exits, Images, Owner, Progress, Room,
+};
 use broker::Broker;
 pub use broker::Bug;
 use client::Process;
@@ -55,8 +57,28 @@ impl MemoryEngine {
 
 #[async_trait]
 impl Engine for MemoryEngine {
-    async fn clean(&self, _: bool) -> Result<Removed> {
-        Ok(Removed::default())
+    fn name(&self) -> &'static str {
+        "memory"
+    }
+
+    async fn checks(&self) -> Vec<Check> {
+        Vec::new()
+    }
+
+    fn lacks(&self, ability: Ability) -> Option<&'static str> {
+        (ability != Ability::Pause).then_some("its nodes are in memory")
+    }
+
+    async fn room(&self) -> Result<Room> {
+        Ok(Room::default())
+    }
+
+    async fn clusters(&self) -> Result<Vec<(String, Owner)>> {
+        Ok(Vec::new())
+    }
+
+    async fn remove_cluster(&self, id: &str) -> Result<()> {
+        bail!("there is no cluster {id}")
     }
 
     async fn prepare_images(&self, _: &[NodeSpec], _: Progress<'_>) -> Result<Images> {
@@ -136,6 +158,14 @@ impl MemoryCluster {
 
 #[async_trait]
 impl Cluster for MemoryCluster {
+    fn id(&self) -> &str {
+        "memory"
+    }
+
+    fn machines(&self) -> BTreeMap<NodeName, String> {
+        BTreeMap::new()
+    }
+
     async fn launch(&self) -> Result<()> {
         for node in &self.roster {
             self.spec.logs.writer(&node.name, 1)?.write(b"started\n")?;

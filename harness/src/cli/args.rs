@@ -8,6 +8,7 @@ use humantime::parse_duration;
 use shakedown_checker::{Anomaly, Guarantee, Model};
 use shakedown_systems::trace;
 
+use super::engine::{EngineFlags, Jobs};
 use crate::series::Shard;
 use crate::suite::Override;
 
@@ -66,11 +67,15 @@ pub(super) enum Command {
     /// List what suites can name
     List { what: Listing },
     /// Build the images of a suite, or of the default system, ahead of a run
-    Images { suite: Option<PathBuf> },
+    Images {
+        suite: Option<PathBuf>,
+        #[command(flatten)]
+        engine: EngineFlags,
+    },
     /// Say what is missing on this machine, which faults work on its engine, and whether a cluster starts
-    Doctor,
-    /// Remove what dead and kept runs left in Docker
-    Clean,
+    Doctor(EngineFlags),
+    /// Remove what dead and kept runs left on the engine
+    Clean(EngineFlags),
     /// Print a shell's completions
     #[command(after_help = examples(["completions bash > ~/.local/share/bash-completion/completions/shakedown"]))]
     Completions { shell: clap_complete::Shell },
@@ -104,6 +109,8 @@ pub(super) struct Run {
     /// Afterwards, thin the passing runs under --out that are older than this
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub(super) retain: Option<Duration>,
+    #[command(flatten)]
+    pub(super) jobs: Jobs,
     #[command(flatten)]
     pub(super) common: Common,
 }
@@ -143,6 +150,8 @@ pub(super) struct Common {
     /// Print JSON in place of the summaries
     #[arg(long)]
     pub(super) json: bool,
+    #[command(flatten)]
+    pub(super) engine: EngineFlags,
 }
 
 #[derive(Args)]
@@ -240,6 +249,8 @@ pub(super) struct Shrink {
     /// Where the trials and the suite go [default: a new folder in RUN_DIR]
     #[arg(long, value_name = "DIR")]
     pub(super) out: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) engine: EngineFlags,
 }
 
 #[derive(Args)]
@@ -278,6 +289,10 @@ pub(super) enum Internal {
     System {
         system: String,
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    Engine {
+        #[arg(trailing_var_arg = true)]
         arguments: Vec<String>,
     },
     Tool {

@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use shakedown_reports::Status;
 
-use super::running::{print_plan, runner};
+use super::running::print_plan;
 use super::{CommandResult, Context, Failure, args, print, print_json, say};
 use crate::bugs::Survey;
 use crate::series::Series;
@@ -34,7 +34,7 @@ pub(super) async fn bugs(args: &args::Bugs, context: &Context) -> CommandResult 
         if suite.tests.is_empty() || context.stop.is_cancelled() {
             break;
         }
-        let runner = runner(common.keep, context).await?;
+        let runner = common.engine.runner(common.keep, context).await?;
         let (folder, ran) = Series::once(&suite).run(&runner, &common.out, |_, _| ()).await?;
         for run in ran.runs.iter().filter(|it| it.status.is_some()) {
             survey.record(&run.test, folder.join(run.folder()));

@@ -9,7 +9,7 @@ use serde_json::json;
 use shakedown_reports::hunt::Hunt;
 use shakedown_reports::{FORMAT, Status};
 
-use super::running::runner;
+use super::engine::{self, EngineFlags, Jobs};
 use super::{CommandResult, Context, Failure, print, print_json};
 use crate::hunt::{self, Ground, Options};
 use crate::series::Shard;
@@ -46,6 +46,10 @@ pub(super) struct Arguments {
     /// Print JSON in place of the summary
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    jobs: Jobs,
+    #[command(flatten)]
+    engine: EngineFlags,
 }
 
 pub(super) async fn hunt(args: &Arguments, context: &Context) -> CommandResult {
@@ -54,12 +58,14 @@ pub(super) async fn hunt(args: &Arguments, context: &Context) -> CommandResult {
     let test = suite.choose(chosen)?[0];
     require_secrets(&[test])?;
     let ground = Ground::new(test, faults).map_err(Failure::Input)?;
-    let runner = runner(false, context).await?;
+    let runner = args.engine.runner(false, context).await?;
+    engine::admit(args.jobs.jobs, &[test], &*runner.engine).await?;
     let mut hunt = Hunt::open(&args.out, ground.quarry(test)).map_err(Failure::Input)?;
     let options = Options {
         length: args.length,
         seed: args.seed.unwrap_or_else(rand::random),
         shard: args.shard.unwrap_or(Shard::WHOLE),
+        jobs: args.jobs.jobs,
         is_guided: !args.unguided,
         command: crate::suite::command_line(
             std::env::args().skip(1).collect::<Vec<_>>().iter().map(String::as_str),

@@ -22,6 +22,7 @@ pub(super) fn serve(command: Internal) -> Result<Status> {
         Internal::System { system, arguments } => {
             find(&system)?.tool.with_context(|| format!("{system} has no tools"))?(&arguments)?;
         }
+        Internal::Engine { arguments } => shakedown_engines::tool(&arguments)?,
         Internal::Tool { arguments } => shakedown_nemesis::tool(&arguments)?,
     }
     Ok(Status::Passed)

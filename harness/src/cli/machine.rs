@@ -4,34 +4,47 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use itertools::Itertools;
-use shakedown_engines::{Check, ENGINES, connect, try_faults};
+use shakedown_engines::{Check, Engine, Owner, try_faults};
 use shakedown_nemesis::Registry;
 use shakedown_reports::{RunInfo, Status};
 
-use super::running::runner;
-use super::{CommandResult, Context, print};
-use crate::run::Progress;
+use super::engine::EngineFlags;
+use super::{CommandResult, Context, Failure, print};
+use crate::run::{Progress, Runner};
 use crate::suite::{Suite, Test};
 
-pub(super) async fn images(suite: Option<PathBuf>, faults: &Registry) -> CommandResult {
+pub(super) async fn images(
+    suite: Option<PathBuf>,
+    engine: &EngineFlags,
+    faults: &Registry,
+) -> CommandResult {
     let suite = Suite::load_or_default(suite.as_deref(), &[], &[], faults)?;
     let nodes: Vec<_> = suite.tests.iter().flat_map(Test::all_specs).collect();
     let progress = Progress::new();
     let say = |line: &str| progress.say(line);
-    for (name, id) in connect().await?.prepare_images(&nodes, &say).await? {
-        print(format!("{name} {id}"));
+    for (name, image) in engine.connect().await?.prepare_images(&nodes, &say).await? {
+        print(format!("{name} {}", image.id));
     }
     Ok(Status::Passed)
 }
 
 /// Ends as an error if the suite `quick` could not run.
-pub(super) async fn doctor(context: &Context) -> CommandResult {
-    let checks = (ENGINES[0].doctor)().await;
+pub(super) async fn doctor(flags: &EngineFlags, context: &Context) -> CommandResult {
+    let engine = match flags.connect().await {
+        Err(Failure::Harness(error)) => {
+            show(&Check::new("engine", Err(error), "docs/setup.md says how to get one"), "MISSING");
+            return Ok(Status::Error);
+        }
+        connected => connected?,
+    };
+    let mut checks = engine.checks().await;
+    checks.push(Check::new("leftovers", leftovers(&*engine).await, "run `shakedown clean`"));
     checks.iter().for_each(|check| show(check, "MISSING"));
     if !checks.iter().all(|check| check.ok) {
         return Ok(Status::Error);
     }
-    let Some(lacking) = context.stop.run_until_cancelled(lacking_faults()).await.transpose()?
+    let Some(lacking) =
+        context.stop.run_until_cancelled(lacking_faults(&*engine)).await.transpose()?
     else {
         return Ok(Status::Interrupted);
     };
@@ -43,13 +56,19 @@ pub(super) async fn doctor(context: &Context) -> CommandResult {
             return Ok(Status::Error);
         }
     }
-    try_cluster(context).await
+    try_cluster(&Runner::new(engine, context.stop.clone()), context).await
 }
 
-async fn lacking_faults() -> anyhow::Result<Vec<String>> {
+async fn leftovers(engine: &dyn Engine) -> anyhow::Result<String> {
+    let dead = engine.clusters().await?.iter().filter(|it| it.1 == Owner::Nobody).count();
+    anyhow::ensure!(dead == 0, "clusters whose controllers have died: {dead}");
+    Ok("none".into())
+}
+
+async fn lacking_faults(engine: &dyn Engine) -> anyhow::Result<Vec<String>> {
     print("\nFaults on this engine, each tried on two small servers:");
     let (progress, mut lacking) = (Progress::new(), Vec::new());
-    try_faults(&*connect().await?, &|line| progress.say(line), |check| {
+    try_faults(engine, &|line| progress.say(line), |check| {
         show(&check, "NO");
         lacking.extend((!check.ok).then_some(check.name));
     })
@@ -58,13 +77,13 @@ async fn lacking_faults() -> anyhow::Result<Vec<String>> {
     Ok(lacking)
 }
 
-async fn try_cluster(context: &Context) -> CommandResult {
+async fn try_cluster(runner: &Runner, context: &Context) -> CommandResult {
     print("\nA real cluster, with no faults:");
     let text = "tests: [{ name: doctor, workload: { kind: transactions, clients: 1 }, duration: 2s, faults: [] }]";
     let suite = Suite::from_yaml(Path::new("doctor"), text, &[], &context.faults)?;
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let origin = RunInfo { suite: "doctor".into(), ..RunInfo::default() };
-    let result = runner(false, context).await?.run(&suite.tests[0], folder.path(), origin).await?;
+    let result = runner.run(&suite.tests[0], folder.path(), origin).await?;
     let (ok, summary) = (result.status == Status::Passed, result.summary());
     let detail = summary.lines().take(if ok { 1 } else { usize::MAX }).join("\n");
     let fix = (!ok).then(|| format!("its logs are in {}", folder.keep().display()));
@@ -77,7 +96,7 @@ fn show(check: &Check, if_failed: &str) {
     check.fix.iter().for_each(|fix| print(format!("{:8}{fix}", "")));
 }
 
-pub(super) async fn clean() -> CommandResult {
-    print(connect().await?.clean(true).await?);
+pub(super) async fn clean(engine: &EngineFlags) -> CommandResult {
+    print(engine.connect().await?.clean(true).await?);
     Ok(Status::Passed)
 }

@@ -3,6 +3,7 @@
 mod args;
 mod bugs;
 mod check_client;
+mod engine;
 mod hunt;
 mod init;
 mod internal;
@@ -46,9 +47,11 @@ pub fn main_with(faults: Registry) -> ExitCode {
         Command::Report(args) => stored::report(&args),
         Command::Gate(args) => stored::gate(&args, &context.faults),
         Command::List { what } => Ok(list::list(what, &context.faults)),
-        Command::Images { suite } => context.until_signal(machine::images(suite, &context.faults)),
-        Command::Doctor => context.block_on(machine::doctor(context)),
-        Command::Clean => context.until_signal(machine::clean()),
+        Command::Images { suite, engine } => {
+            context.until_signal(machine::images(suite, &engine, &context.faults))
+        }
+        Command::Doctor(engine) => context.block_on(machine::doctor(&engine, context)),
+        Command::Clean(engine) => context.until_signal(machine::clean(&engine)),
         Command::Completions { shell } => Ok(completions(shell)),
         Command::Internal(command) => internal::serve(command).map_err(Failure::Harness),
     };
@@ -86,7 +89,7 @@ fn completions(shell: clap_complete::Shell) -> Status {
 enum Failure {
     /// What it was given is wrong.
     Input(anyhow::Error),
-    /// The harness, Docker or the machine failed.
+    /// The harness, the engine or the machine failed.
     Harness(anyhow::Error),
 }
 

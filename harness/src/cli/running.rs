@@ -10,9 +10,8 @@ use shakedown_nemesis::NodeKind;
 use shakedown_reports::{GivenProperty, Status, prune, suite_summary, trace_listing};
 use shakedown_systems::{read_traffic, trace};
 
-use super::{CommandResult, Context, Failure, args, print, print_json, say};
+use super::{CommandResult, Context, Failure, args, engine, print, print_json, say};
 use crate::reproduce::{self, OriginalRun};
-use crate::run::{Progress, Runner};
 use crate::series::{Series, Shard};
 use crate::suite::{self, Suite, require_secrets};
 
@@ -26,6 +25,7 @@ pub(super) async fn run(args: &args::Run, context: &Context) -> CommandResult {
         at_least: args.at_least.unwrap_or_default(),
         shard: args.shard.unwrap_or(Shard::WHOLE),
         retries: args.retries,
+        jobs: args.jobs.jobs,
     };
     let (status, ran) = run_series(&series, &args.common, context).await?;
     if let Some(age) = args.retain.filter(|_| !ran.is_empty()) {
@@ -47,7 +47,7 @@ pub(super) async fn shrink(args: &args::Shrink, context: &Context) -> CommandRes
     let goal = original.goal(args.anomaly).map_err(Failure::Input)?;
     let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
     let out = args.out.clone().unwrap_or_else(|| args.run.join(format!("shrink-{time}")));
-    let runner = runner(false, context).await?;
+    let runner = args.engine.runner(false, context).await?;
     let limits = reproduce::Limits { budget: args.budget, tries: args.tries };
     let shrunk = reproduce::shrink(&original, &goal, &runner, &out, limits).await?;
     print(&shrunk);
@@ -111,7 +111,9 @@ async fn run_series(
         print_plan(series, args.json)?;
         return Ok((Status::Passed, Vec::new()));
     }
-    let runner = runner(args.keep, context).await?;
+    let runner = args.engine.runner(args.keep, context).await?;
+    engine::admit(series.jobs(), &series.tests, &*runner.engine).await?;
+    series.refusals(&*runner.engine).for_each(say);
     let mut ran = Vec::new();
     let show = |result: &shakedown_reports::RunResult, folder: &Path| {
         ran.push(folder.to_owned());
@@ -128,11 +130,6 @@ async fn run_series(
         print(suite_summary(&folder, &record));
     }
     Ok((record.status.unwrap_or(Status::Error), ran))
-}
-
-pub(super) async fn runner(keep: bool, context: &Context) -> anyhow::Result<Runner> {
-    let engine = shakedown_engines::connect().await?;
-    Ok(Runner { engine, progress: Progress::new(), interrupt: context.stop.clone(), keep })
 }
 
 fn given_line(GivenProperty { section, name, value, treatment, reason }: &GivenProperty) -> String {

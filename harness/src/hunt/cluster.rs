@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::ground::Choices;
 use super::script::{self, Repertoire};
-use super::{Hunter, states};
+use super::{Hunter, Job, states};
 use crate::run::{Ended, Episodes};
 use crate::suite::Test;
 
@@ -21,7 +21,7 @@ use crate::suite::Test;
 pub(super) const LIFE: Duration = Duration::from_secs(100);
 
 pub(super) struct Cluster<'a, 'b> {
-    hunter: &'a mut Hunter<'b>,
+    job: &'a Job<'a, 'b>,
     run: &'a str,
     choices: Choices,
     repertoire: Repertoire,
@@ -33,14 +33,14 @@ pub(super) struct Cluster<'a, 'b> {
 
 impl<'a, 'b> Cluster<'a, 'b> {
     pub(super) fn new(
-        hunter: &'a mut Hunter<'b>,
+        job: &'a Job<'a, 'b>,
         run: &'a str,
         choices: Choices,
         repertoire: Repertoire,
         test: &Test,
     ) -> Self {
         let servers = test.servers().cloned().collect();
-        Self { hunter, run, choices, repertoire, servers, until: None, episodes: Vec::new() }
+        Self { job, run, choices, repertoire, servers, until: None, episodes: Vec::new() }
     }
 
     /// The number and the script of the episode that started the run's fault of this number, or else
@@ -60,11 +60,11 @@ impl<'a, 'b> Cluster<'a, 'b> {
 impl Episodes for Cluster<'_, '_> {
     fn next(&mut self) -> Option<Vec<Value>> {
         let until = *self.until.get_or_insert(Instant::now() + LIFE);
-        if !self.episodes.is_empty() && (Instant::now() >= until || self.hunter.is_over()) {
+        if !self.episodes.is_empty() && (Instant::now() >= until || self.job.is_over()) {
             return None;
         }
-        let Hunter { memory, options, rng, .. } = self.hunter;
-        let moves = memory.next(&self.repertoire, &self.choices, options.shard, rng);
+        let Hunter { memory, rng, .. } = &mut *self.job.hunter.lock();
+        let moves = memory.next(&self.repertoire, &self.choices, self.job.options.shard, rng);
         let script = script::of(&moves, &self.repertoire, self.episodes.len() as u32 + 1);
         self.episodes.push((moves, 0));
         Some(script)
@@ -72,7 +72,8 @@ impl Episodes for Cluster<'_, '_> {
 
     fn ended(&mut self, Ended { faults, observations, commits }: &Ended) -> Result<()> {
         let mut reached = states::reached(observations, &self.servers);
-        reached.retain(|it, _| !self.hunter.memory.states.contains(it));
+        let hunter = &mut *self.job.hunter.lock();
+        reached.retain(|it, _| !hunter.memory.states.contains(it));
         let is_action = |it: &&FaultEvent| it.kind != "wait" && it.kind != HOLD;
         let actions = |stage| faults.iter().filter(is_action).filter(move |it| it.stage == stage);
         let begun =
@@ -94,9 +95,9 @@ impl Episodes for Cluster<'_, '_> {
         let unreached = planned.split_off(made).into_iter().next().and_then(|it| it.hook);
         let unreached = unreached.map(|it| format!("{it} was not reached"));
         let told = planned.iter().map(Move::to_string).chain(unreached).join(", then ");
-        self.hunter.note(self.run, HuntEvent::Episode(episode))?;
-        let tally = self.hunter.hunt.tally(self.hunter.first_entry);
-        self.hunter.runner.progress.say(&format!("episode: {told}\n  so far: {tally}"));
+        hunter.note(self.run, HuntEvent::Episode(episode))?;
+        let tally = hunter.hunt.tally(hunter.first_entry);
+        self.job.runner.progress.say(&format!("episode: {told}\n  so far: {tally}"));
         Ok(())
     }
 }

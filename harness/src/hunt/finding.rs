@@ -7,14 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use minijinja::context;
 use serde_json::{Value, json};
-use shakedown_nemesis::Registry;
 use shakedown_reports::hunt::{Hunt, HuntFinding};
 use shakedown_reports::{RunInfo, RunResult, TEST_FILE, rebuild};
 use tokio::time::Instant;
 
-use super::naming;
+use super::{Job, naming};
 use crate::reproduce::{Limits, OriginalRun, shrink};
-use crate::run::Runner;
 use crate::suite::{self, READERS, Suite, Test};
 
 /// How often a suite is run before it is taken not to bite.
@@ -39,24 +37,19 @@ pub(super) fn keep(
 }
 
 /// Replays a finding's episode, or else its whole run, and shrinks the one that bites.
-pub(super) async fn confirm(
-    hunt: &mut Hunt,
-    mut finding: HuntFinding,
-    runner: &Runner,
-    faults: &Registry,
-    deadline: Instant,
-) -> Result<()> {
-    let folder = hunt.folder_of(&finding.name);
-    let trials = tempfile::tempdir_in(&hunt.dir).context("cannot make a folder for the trials")?;
+pub(super) async fn confirm(job: &Job<'_, '_>, mut finding: HuntFinding) -> Result<()> {
+    let &Job { hunter, runner, faults, deadline, .. } = job;
+    let folder = hunter.lock().hunt.folder_of(&finding.name);
+    let trials = tempfile::tempdir_in(&hunter.lock().hunt.dir)
+        .context("cannot make a folder for the trials")?;
     let load = |path: &Path| anyhow::Ok(Suite::load(path, &[], faults)?.tests.remove(0));
     let [mut best, whole] =
         [load(&folder.with_added_extension("yaml"))?, load(&folder.join(TEST_FILE))?];
-    let is_over = || runner.interrupt.is_cancelled() || Instant::now() >= deadline;
     let (mut bitten, mut runs) = (None, 0);
     // A known bug has a script of its own already, so it gets less time.
     let replays = if finding.is_known { REPLAYS - 1 } else { REPLAYS + 1 };
     while bitten.is_none() && runs < replays {
-        if is_over() {
+        if job.is_over() {
             return Ok(());
         }
         let (test, run) =
@@ -105,6 +98,7 @@ pub(super) async fn confirm(
         evidence.add_extension("replayed");
         move_run(&run, &evidence)?;
     }
+    let hunt = &mut hunter.lock().hunt;
     write_suite(hunt, &finding, best.resolved(best.seed.unwrap_or_default()))?;
     if !finding.is_known {
         hunt.write(&finding.name, "md", &draft(&finding, &best, &evidence)?)?;

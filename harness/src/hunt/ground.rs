@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use shakedown_checker::clues::SettingClue;
-use shakedown_nemesis::Registry;
+use shakedown_nemesis::{Plan, Registry};
 use shakedown_reports::FORMAT;
 use shakedown_reports::hunt::{Move, Quarry};
 
@@ -149,7 +149,12 @@ impl Ground {
     }
 
     /// The actions that work on a test's cluster, and under which it still promises its guarantee.
-    pub(super) fn repertoire(&self, choices: &Choices, test: &Test) -> Repertoire {
+    pub(super) fn repertoire(
+        &self,
+        choices: &Choices,
+        test: &Test,
+        can_do: impl Fn(&Plan) -> bool,
+    ) -> Repertoire {
         let unfair = Vec::from_iter(voiding(test).flat_map(|it| it.faults));
         let is_fair = |Action { step, needs, .. }: &Action| {
             has_all(choices, needs) && !unfair.iter().any(|it| step["kind"] == *it)
@@ -161,8 +166,9 @@ impl Ground {
             triggers: self.triggers(choices, test),
             detection: test.timing.detection,
         };
-        let works =
-            |name: &&String| test.plan_of(&script::of(&[at_once(name)], &all, 0), 0).is_ok();
+        let works = |name: &&String| {
+            test.plan_of(&script::of(&[at_once(name)], &all, 0), 0).is_ok_and(|it| can_do(&it))
+        };
         let working = Vec::from_iter(all.actions.keys().filter(works).cloned());
         all.actions.retain(|name, _| working.contains(name));
         all

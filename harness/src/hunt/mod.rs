@@ -20,11 +20,12 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
+use parking_lot::Mutex;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 use shakedown_nemesis::Registry;
-use shakedown_reports::hunt::{Entry, Episode, Hunt, HuntEvent};
+use shakedown_reports::hunt::{Entry, Episode, Hunt, HuntEvent, HuntFinding};
 use shakedown_reports::{RunInfo, RunResult, Status, TEST_FILE};
 use tokio::time::Instant;
 
@@ -32,8 +33,9 @@ pub(crate) use ground::Ground;
 
 use crate::run::{Runner, finish_killed};
 use crate::series::Shard;
-use crate::suite::Suite;
+use crate::suite::{Suite, Test};
 use cluster::Cluster;
+use ground::Choices;
 use search::Memory;
 
 /// After this many errors in a row, the machine or the suite is broken.
@@ -43,24 +45,34 @@ pub(crate) struct Options {
     pub(crate) length: Duration,
     pub(crate) seed: u64,
     pub(crate) shard: Shard,
+    /// How many clusters run at once.
+    pub(crate) jobs: u32,
     pub(crate) is_guided: bool,
     /// For each run's result.
     pub(crate) command: String,
 }
 
-/// One start of a hunt.
+/// One start of a hunt. Its jobs share it.
 struct Hunter<'a> {
     hunt: &'a mut Hunt,
-    runner: &'a Runner,
-    options: &'a Options,
     memory: Memory,
     rng: ChaCha8Rng,
     /// The name of its journal, and the start of its runs' names.
     name: String,
+    /// How many clusters it has started.
+    clusters: u32,
     /// The findings that it has tried to confirm.
     replayed: BTreeSet<String>,
     first_entry: usize,
     last_entry: Instant,
+}
+
+/// Runs one cluster after another. It never holds the hunter while it waits.
+struct Job<'a, 'b> {
+    hunter: &'a Mutex<Hunter<'b>>,
+    runner: &'a Runner,
+    options: &'a Options,
+    faults: &'a Registry,
     deadline: Instant,
 }
 
@@ -72,23 +84,17 @@ pub(crate) async fn hunt(
     faults: &Registry,
     options: &Options,
 ) -> Result<()> {
-    let mut hunter = Hunter::new(hunt, runner, options);
-    hunter.close_open_runs(faults)?;
-    let mut errors = 0;
-    for number in 1.. {
-        hunter.confirm_findings(faults).await?;
-        if hunter.is_over() || errors == MOST_ERRORS_IN_A_ROW {
-            break;
-        }
-        let status = hunter.try_cluster(ground, format!("{}-{number}", hunter.name)).await?;
-        errors = if status == Status::Error { errors + 1 } else { 0 };
-        hunter.hunt.write_page()?;
-    }
-    Ok(())
+    let deadline = Instant::now() + options.length.min(Duration::from_hours(24 * 365));
+    let hunter = &Mutex::new(Hunter::new(hunt, options));
+    Job { hunter, runner, options, faults, deadline }.close_open_runs()?;
+    let work = async |runner: &Runner| {
+        Job { hunter, runner, options, faults, deadline }.work(ground).await
+    };
+    runner.at_once(options.jobs, work).await
 }
 
 impl<'a> Hunter<'a> {
-    fn new(hunt: &'a mut Hunt, runner: &'a Runner, options: &'a Options) -> Self {
+    fn new(hunt: &'a mut Hunt, options: &Options) -> Self {
         let mut memory = Memory::default();
         hunt.entries.iter().for_each(|it| memory.learn(it));
         let (mut rng, first_entry) = (ChaCha8Rng::seed_from_u64(options.seed), hunt.entries.len());
@@ -96,24 +102,8 @@ impl<'a> Hunter<'a> {
         rng.set_stream((first_entry as u64) << 16 | u64::from(options.shard.number));
         let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ");
         let name = format!("{time}-{:06x}", rand::random_range(0..1 << 24));
-        let (last_entry, length) =
-            (Instant::now(), options.length.min(Duration::from_hours(24 * 365)));
-        Self {
-            hunt,
-            runner,
-            options,
-            memory,
-            rng,
-            name,
-            replayed: BTreeSet::new(),
-            first_entry,
-            last_entry,
-            deadline: last_entry + length,
-        }
-    }
-
-    fn is_over(&self) -> bool {
-        self.runner.interrupt.is_cancelled() || Instant::now() >= self.deadline
+        let (replayed, last_entry) = (BTreeSet::new(), Instant::now());
+        Self { hunt, memory, rng, name, clusters: 0, replayed, first_entry, last_entry }
     }
 
     fn note(&mut self, run: &str, event: HuntEvent) -> Result<()> {
@@ -124,12 +114,37 @@ impl<'a> Hunter<'a> {
         self.hunt.append(&self.name, entry)
     }
 
+    /// A finding that nobody has tried to confirm. It may be of an earlier start, whose time ran out.
+    fn take_unconfirmed(&mut self) -> Option<HuntFinding> {
+        let mut open = self.hunt.findings.iter().filter(|it| it.bites.is_none());
+        open.find(|it| self.replayed.insert(it.name.clone())).cloned()
+    }
+}
+
+impl Job<'_, '_> {
+    async fn work(&self, ground: &Ground) -> Result<()> {
+        let mut errors = 0;
+        loop {
+            self.confirm_findings().await?;
+            if self.is_over() || errors == MOST_ERRORS_IN_A_ROW {
+                return Ok(());
+            }
+            errors = if self.try_cluster(ground).await? == Status::Error { errors + 1 } else { 0 };
+            self.hunter.lock().hunt.write_page()?;
+        }
+    }
+
+    fn is_over(&self) -> bool {
+        self.runner.interrupt.is_cancelled() || Instant::now() >= self.deadline
+    }
+
     /// Checks the history of each cluster that a kill cut short.
-    fn close_open_runs(&mut self, faults: &Registry) -> Result<()> {
-        for run in self.memory.open_runs() {
+    fn close_open_runs(&self) -> Result<()> {
+        let open = self.hunter.lock().memory.open_runs();
+        for run in open {
             let folder = self.folder_of(&run);
             if folder.join(TEST_FILE).exists() {
-                let test = Suite::load(&folder.join(TEST_FILE), &[], faults)?.tests.remove(0);
+                let test = Suite::load(&folder.join(TEST_FILE), &[], self.faults)?.tests.remove(0);
                 let seed = test.seed.unwrap_or_default();
                 let origin = RunInfo { suite: "hunt".into(), seed, ..RunInfo::default() };
                 self.close(&run, &finish_killed(&test, &folder, origin)?, None)?;
@@ -138,45 +153,52 @@ impl<'a> Hunter<'a> {
         Ok(())
     }
 
-    /// Those of an earlier start too, if its time ran out. Trouble leaves a finding as it is.
-    async fn confirm_findings(&mut self, faults: &Registry) -> Result<()> {
-        for finding in self.hunt.findings.clone().into_iter().filter(|it| it.bites.is_none()) {
+    /// Trouble leaves a finding as it is.
+    async fn confirm_findings(&self) -> Result<()> {
+        let next = || self.hunter.lock().take_unconfirmed();
+        while let Some(finding) = next().filter(|_| !self.is_over()) {
             let name = finding.name.clone();
-            if !self.is_over() && self.replayed.insert(name.clone()) {
-                if let Err(error) =
-                    finding::confirm(self.hunt, finding, self.runner, faults, self.deadline).await
-                {
-                    self.runner.progress.say(&format!("{name} could not be replayed: {error:#}"));
-                }
-                self.note(&name, HuntEvent::Confirmed)?;
+            if let Err(error) = finding::confirm(self, finding).await {
+                self.runner.progress.say(&format!("{name} could not be replayed: {error:#}"));
             }
+            self.hunter.lock().note(&name, HuntEvent::Confirmed)?;
         }
         Ok(())
     }
 
     fn folder_of(&self, run: &str) -> PathBuf {
-        self.hunt.dir.join("runs").join(run)
+        self.hunter.lock().hunt.dir.join("runs").join(run)
     }
 
-    async fn try_cluster(&mut self, ground: &Ground, run: String) -> Result<Status> {
-        let (runner, folder) = (self.runner, self.folder_of(&run));
+    /// Chooses a cluster's settings and seed, and notes them before another job chooses.
+    fn begin_cluster(&self, ground: &Ground) -> Result<(String, Choices, Test, u64)> {
+        let hunter = &mut *self.hunter.lock();
         let (choices, test) =
-            ground.choose(|name, option| self.memory.cost_of(name, option, &mut self.rng))?;
-        let repertoire = ground.repertoire(&choices, &test);
+            ground.choose(|name, option| hunter.memory.cost_of(name, option, &mut hunter.rng))?;
+        hunter.clusters += 1;
+        let run = format!("{}-{}", hunter.name, hunter.clusters);
+        hunter.note(&run, HuntEvent::Start { settings: choices.clone() })?;
+        Ok((run, choices, test, hunter.rng.random_range(0..1_000_000)))
+    }
+
+    async fn try_cluster(&self, ground: &Ground) -> Result<Status> {
+        let (run, choices, test, seed) = self.begin_cluster(ground)?;
+        let (runner, folder) = (self.runner, self.folder_of(&run));
+        let repertoire =
+            ground.repertoire(&choices, &test, |plan| runner.engine.refusal(plan).is_none());
         ensure!(!repertoire.actions.is_empty(), "no fault both works and is fair on this system");
         runner.progress.say(&format!(
             "new cluster: {}",
             choices.iter().map(|(name, it)| format!("{name} {it}")).join(", ")
         ));
-        self.note(&run, HuntEvent::Start { settings: choices.clone() })?;
-        let (seed, command) = (self.rng.random_range(0..1_000_000), self.options.command.clone());
+        let command = self.options.command.clone();
         let origin = RunInfo { suite: "hunt".into(), seed, command, ..RunInfo::default() };
 
         if !self.options.is_guided {
             let length = cluster::LIFE.min(self.deadline.saturating_duration_since(Instant::now()));
             let result =
                 runner.run(&ground.unguided(&test, &repertoire, length)?, &folder, origin).await?;
-            self.note(&run, HuntEvent::Episode(as_one_episode(&result)))?;
+            self.hunter.lock().note(&run, HuntEvent::Episode(as_one_episode(&result)))?;
             return self.close(&run, &result, None);
         }
         let test = ground.ready_for(&test, &repertoire)?;
@@ -193,7 +215,7 @@ impl<'a> Hunter<'a> {
 
     /// `episode` is the likeliest to have caused a finding, with a test of it alone.
     fn close(
-        &mut self,
+        &self,
         run: &str,
         result: &RunResult,
         episode: Option<(usize, Value)>,
@@ -205,15 +227,16 @@ impl<'a> Hunter<'a> {
         if status != Status::Passed {
             self.runner.progress.say(result.summary().trim_end());
         }
+        let hunter = &mut *self.hunter.lock();
         match found {
-            Some(new) if self.hunt.findings.iter().all(|it| it.name != new.name) => {
-                finding::keep(self.hunt, new, &folder, keys)?
+            Some(new) if hunter.hunt.findings.iter().all(|it| it.name != new.name) => {
+                finding::keep(hunter.hunt, new, &folder, keys)?
             }
             // Hours of these would fill the disk, and the journal has what they tried.
             None if status == Status::Passed => std::fs::remove_dir_all(&folder)?,
             _ => {}
         }
-        self.note(run, HuntEvent::End { status, finding, episode })?;
+        hunter.note(run, HuntEvent::End { status, finding, episode })?;
         Ok(status)
     }
 }

@@ -16,7 +16,7 @@ fn ground(keys: &str) -> Result<Ground> {
 fn chosen(keys: &str, wanted: &[&str]) -> (Choices, Test, Repertoire) {
     let ground = ground(keys).unwrap();
     let (choices, test) = ground.choose(|_, option| (!wanted.contains(&option)).into()).unwrap();
-    let repertoire = ground.repertoire(&choices, &test);
+    let repertoire = ground.repertoire(&choices, &test, |_| true);
     (choices, test, repertoire)
 }
 
@@ -77,7 +77,7 @@ fn every_option_fits_some_cluster_and_every_episode_is_a_legal_script() {
                 ground.choose(|name, option| memory.cost_of(name, option, &mut rng)).unwrap();
             chosen.extend(choices.clone());
             memory.learn(&entry(HuntEvent::Start { settings: choices.clone() }));
-            let all = ground.repertoire(&choices, &test);
+            let all = ground.repertoire(&choices, &test, |_| true);
             let ready = ground.ready_for(&test, &all).unwrap();
             ground.unguided(&test, &all, cluster::LIFE).unwrap();
             let mut whole = Vec::new();

@@ -15,7 +15,7 @@ use super::json_lines::JsonLines;
 use super::live::Live;
 use super::recorder::Recorder;
 use super::workers::Misbehaved;
-use shakedown_engines::Cluster;
+use shakedown_engines::{Cluster, MaybeCut};
 
 /// How often a silent client is looked at.
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);
@@ -46,6 +46,8 @@ pub(super) struct Client {
     /// How long it may be silent while no fault is active.
     silence_limit: Duration,
     is_dead: bool,
+    /// Whether it may have said more before it died.
+    was_cut: bool,
     reports_rebalances: bool,
     pub(super) hold: Option<Hold>,
     /// What it said in its hello.
@@ -68,6 +70,7 @@ impl Client {
             process: 0,
             silence_limit: Duration::from_secs(60),
             is_dead: false,
+            was_cut: false,
             reports_rebalances: false,
             hold: None,
             version: None,
@@ -155,6 +158,10 @@ impl Client {
                 Some(Reply::Committing) => pending.committing(),
                 Some(Reply::Done(done)) => break pending.finish(done),
                 Some(Reply::Hello { .. }) => bail!("it said hello twice"),
+                None if self.was_cut => {
+                    break pending
+                        .finish(Done::info("the client died, and its last words may be lost"));
+                }
                 None => break pending.died(),
             }
         };
@@ -187,6 +194,8 @@ impl Client {
         let mut deadline = Deadline::new(&self.cluster, self.silence_limit);
         loop {
             if let Ok(reply) = tokio::time::timeout(CHECK_INTERVAL, self.line.receive()).await {
+                self.was_cut |= reply.as_ref().is_err_and(is_cut);
+                let reply = if self.was_cut { Ok(None) } else { reply };
                 return reply.inspect(|reply| self.is_dead = reply.is_none());
             }
             if self.recorder.is_fault_active() {
@@ -198,6 +207,11 @@ impl Client {
             }
         }
     }
+}
+
+fn is_cut(error: &anyhow::Error) -> bool {
+    let inner = error.downcast_ref::<std::io::Error>().and_then(|it| it.get_ref());
+    inner.is_some_and(|it| it.is::<MaybeCut>())
 }
 
 /// A client of Shakedown's own, which no fault touches. It is opened whenever it needs to be.

@@ -9,6 +9,7 @@ mod deadline;
 mod end;
 mod episodes;
 mod heal;
+mod jobs;
 mod json_lines;
 mod live;
 mod logs;
@@ -30,7 +31,7 @@ use serde::{Deserialize, Serialize};
 use shakedown_checker::event::{self, Cleanup, Event, FaultEvent, Header, Note, Phase};
 use shakedown_nemesis::{Check, Environment, FaultStep, Plan, Report};
 use shakedown_reports::{
-    HISTORY_FILE, LOGS_FOLDER, RunInfo, RunResult, Status, TEST_FILE, finish_run,
+    HISTORY_FILE, LOGS_FOLDER, RunInfo, RunResult, Sharing, Status, TEST_FILE, finish_run,
 };
 use shakedown_workloads::{Clients, Stream, Unsettled};
 use tokio_util::sync::CancellationToken;
@@ -61,11 +62,13 @@ const WARM_UP_LIMIT: Duration = Duration::from_secs(20);
 
 /// What all runs of one command share.
 pub(crate) struct Runner {
-    pub(crate) engine: Box<dyn Engine>,
+    pub(crate) engine: Arc<dyn Engine>,
     pub(crate) progress: Progress,
     pub(crate) interrupt: CancellationToken,
     /// Leave a cluster up if its test did not pass.
     pub(crate) keep: bool,
+    /// How many clusters the command runs at once.
+    pub(crate) jobs: u32,
 }
 
 /// One run, as planned.
@@ -78,6 +81,10 @@ struct Run<'a> {
 }
 
 impl Runner {
+    pub(crate) fn new(engine: Arc<dyn Engine>, interrupt: CancellationToken) -> Self {
+        Self { engine, progress: Progress::new(), interrupt, keep: false, jobs: 1 }
+    }
+
     /// Runs a test in `folder`, which it makes. `origin` says where the test came from. Trouble in
     /// the run becomes its status; an error means that not even that could be saved.
     pub(crate) async fn run(
@@ -100,6 +107,7 @@ impl Runner {
         let began = Instant::now();
         let plan = test.plan(origin.seed)?;
         let (mut info, in_logs) = (describe(test, origin), logs::Findings::new(test));
+        info.sharing = Sharing { engine: self.engine.name().into(), jobs: self.jobs };
         if episodes.is_none() {
             info.warnings.extend(plan.warnings());
         }
@@ -121,6 +129,9 @@ impl Runner {
     /// Makes the cluster and the history, and puts both away however the run ends.
     async fn conduct(&self, run: &mut Run<'_>, episodes: Option<&mut dyn Episodes>) -> Result<()> {
         self.progress.reset();
+        if let Some(refusal) = self.engine.refusal(&run.plan) {
+            bail!(refusal);
+        }
         let say = |line: &str| self.progress.say(line);
         let removed =
             self.engine.clean(false).await.context("cannot remove what earlier runs left")?;
@@ -133,7 +144,10 @@ impl Runner {
             run.info.interrupted = true;
             return Ok(());
         };
-        run.info.images = images.clone();
+        for (tag, image) in &images {
+            run.info.images.insert(tag.clone(), image.id.clone());
+            run.info.image_contents.insert(tag.clone(), image.content.clone());
+        }
         let history = run.folder.join(HISTORY_FILE);
         let planned = if episodes.is_some() { BTreeMap::new() } else { run.plan.planned() };
         let recorder = Recorder::create(&history, &run.header(planned), self.progress.clone())?;
@@ -143,7 +157,6 @@ impl Runner {
             images,
             needs: run.plan.needs(),
             logs: run.in_logs.watch(&run.folder.join(LOGS_FOLDER), run.test, recorder.clone()),
-            executable: std::env::current_exe().context("cannot find this program's own file")?,
         };
         let (cluster, exits) = self.engine.create(spec);
         let live = Arc::new(Live::new(run.test, cluster.clone(), recorder.clone()));
@@ -163,6 +176,7 @@ impl Runner {
         {
             recorder.note(Note::Doubt(format!("{error}, though the engine and machine were well")));
         }
+        run.info.machines = cluster.machines().into_iter().map(|(node, it)| (node.0, it)).collect();
         run.info.client_version = live.workers.version.get().cloned();
         run.info.warnings.extend(live.warnings());
         let ending = ending.unwrap_or(Ok(())).and(recorder.close());

@@ -16,6 +16,8 @@ const PLAIN_INTERVAL: Duration = Duration::from_secs(10);
 pub(crate) struct Progress(Arc<Mutex<State>>);
 
 struct State {
+    /// Which of several it tells of. Those get no live line.
+    job: Option<u32>,
     bar: Option<ProgressBar>,
     began: Instant,
     shown: Instant,
@@ -26,7 +28,11 @@ struct State {
 
 impl Progress {
     pub(crate) fn new() -> Self {
-        Self(Arc::new(Mutex::new(State::new())))
+        Self(Arc::new(Mutex::new(State::new(None))))
+    }
+
+    pub(super) fn of_job(number: u32) -> Self {
+        Self(Arc::new(Mutex::new(State::new(Some(number)))))
     }
 
     /// Prints a line that stays.
@@ -37,7 +43,8 @@ impl Progress {
     /// Starts the clock and the counts again.
     pub(super) fn reset(&self) {
         self.idle();
-        *self.0.lock() = State::new();
+        let mut state = self.0.lock();
+        *state = State::new(state.job);
     }
 
     pub(super) fn doing(&self, what: &str) {
@@ -81,8 +88,9 @@ impl Progress {
 }
 
 impl State {
-    fn new() -> Self {
+    fn new(job: Option<u32>) -> Self {
         Self {
+            job,
             bar: None,
             began: Instant::now(),
             shown: Instant::now(),
@@ -135,7 +143,7 @@ impl State {
         parts.extend(self.faults.values().cloned());
         let line = parts.join(" | ");
         let is_dumb = std::env::var_os("TERM").is_none_or(|term| term == "dumb");
-        if is_dumb || !std::io::stderr().is_terminal() {
+        if is_dumb || self.job.is_some() || !std::io::stderr().is_terminal() {
             return self.timed(&line);
         }
         let bar = self.bar.get_or_insert_with(|| {
@@ -152,7 +160,8 @@ impl State {
     }
 
     fn say(&self, line: &str) {
-        let line = shakedown_secrets::hide(line);
+        let job = self.job.map(|number| format!("[{number}] ")).unwrap_or_default();
+        let line = job + &shakedown_secrets::hide(line);
         match &self.bar {
             Some(bar) => bar.println(line),
             // A closed pipe must not end a run, nor its clean-up.

@@ -29,6 +29,7 @@ async fn hunt_in(dir: &Path, flaws: Flaws, minutes: u64, shard: Shard, is_guided
         length: Duration::from_mins(minutes),
         seed: 1,
         shard,
+        jobs: 1,
         is_guided,
         command: String::new(),
     };

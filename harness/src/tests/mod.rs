@@ -8,13 +8,14 @@ mod secrets;
 mod stalls;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use shakedown_checker::Anomaly;
 use shakedown_engines::memory::{Bug, Flaws, MemoryEngine};
 use shakedown_reports::{RunResult, Status, SuiteRecord};
 use tempfile::TempDir;
 
-use crate::run::{Progress, Runner};
+use crate::run::Runner;
 use crate::series::Series;
 use crate::suite::Suite;
 
@@ -22,8 +23,7 @@ use crate::suite::Suite;
 const KILL_LEADER: &str = "script: [{ at: 1s, kind: kill, target: leader, duration: 1s }]";
 
 fn runner(flaws: Vec<Flaws>) -> Runner {
-    let engine = Box::new(MemoryEngine::new(flaws));
-    Runner { engine, progress: Progress::new(), interrupt: Default::default(), keep: false }
+    Runner::new(Arc::new(MemoryEngine::new(flaws)), Default::default())
 }
 
 fn with(bug: Bug) -> Flaws {

@@ -10,8 +10,7 @@ mod support;
 
 use command::Desk;
 use shakedown_checker::event::ExitCause;
-use shakedown_engines::Cluster;
-use shakedown_nemesis::{Needs, Nodes};
+use shakedown_nemesis::Needs;
 use shakedown_systems::description::{Command, NodeSpec, Payload, Place, Server};
 use support::{Fixture, PATIENCE, name, server, server_running};
 
@@ -52,7 +51,7 @@ async fn a_group_starts_when_the_one_before_is_set_up_and_may_exit_by_design() {
 #[ignore = "needs Docker"]
 async fn a_set_up_command_that_fails_is_quoted() {
     let node = changed(server("n1"), |it| it.set_up = vec![script("echo no bucket; exit 3")]);
-    let it = Fixture::create(vec![node], Needs::default(), "/bin/bash".into()).await;
+    let it = Fixture::create(vec![node], Needs::default()).await;
     let error = format!("{:#}", it.cluster.launch().await.unwrap_err());
     assert!(error.contains("cannot set up n1: `sh` exited with code 3: no bucket"), "{error}");
     it.remove().await;

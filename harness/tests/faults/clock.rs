@@ -5,7 +5,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 use shakedown_checker::event::FaultStage;
-use shakedown_engines::Cluster;
 use shakedown_nemesis::Needs;
 use tokio::time::{sleep, timeout};
 

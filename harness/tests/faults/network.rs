@@ -4,7 +4,7 @@
 use futures::future::join_all;
 use serde_json::json;
 use shakedown_checker::event::FaultStage;
-use shakedown_nemesis::{Needs, NodeKind, Nodes};
+use shakedown_nemesis::{Needs, NodeKind};
 
 use crate::rig::Faults;
 use crate::support::{Fixture, PORT, server};

@@ -9,8 +9,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use shakedown_checker::event::{FaultEvent, FaultStage, Key, Replication};
 use shakedown_nemesis::{
-    Environment, Node, NodeName, Nodes, Plan, Registry, Request, Role, Service, Setting, Timing,
-    run,
+    Environment, Node, NodeName, Plan, Registry, Request, Role, Service, Setting, Timing, run,
 };
 use shakedown_workloads::Clients;
 use tokio::task::JoinHandle;

@@ -4,8 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use shakedown_checker::event::{ExitCause, FaultStage};
-use shakedown_engines::{Cluster, Engine};
-use shakedown_nemesis::{Needs, Nodes, State};
+use shakedown_nemesis::{Needs, State};
 use tokio::time::{Duration, sleep, timeout};
 
 use crate::rig::Faults;

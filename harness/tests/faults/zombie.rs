@@ -17,7 +17,7 @@ fn registry() -> Registry {
 #[test]
 fn it_is_refused_for_a_client_that_runs_no_transactions() {
     let refusal = |fault: Value, transactional: &[&str]| {
-        let roster = ["c1", "c2"].map(|name| client(name, &[]).node).into();
+        let roster = ["c1", "c2"].map(|name| client(name, "").node).into();
         let transactional = transactional.iter().map(|&name| NodeName(name.into())).collect();
         let request = Request { faults: json!([fault]), ..Request::default() };
         let setting = Setting { transactional, ..setting(roster) };
@@ -34,8 +34,8 @@ fn it_is_refused_for_a_client_that_runs_no_transactions() {
 #[tokio::test]
 #[ignore = "needs Docker"]
 async fn a_zombie_is_frozen_from_the_takeover_until_it_is_told_to_commit() {
-    let busy = client("c1", &["-c", "while :; do read -rt 0.01 <> <(:); done"]);
-    let fixture = Fixture::create(vec![busy], Needs::default(), "/bin/bash".into()).await;
+    let busy = client("c1", "while :; do read -rt 0.01 <> <(:); done");
+    let fixture = Fixture::create(vec![busy], Needs::default()).await;
     let fixture = fixture.ready().await;
     let runs = async || {
         let script = r#"status=/proc/$(pgrep -of 'read -r[t]')/status

@@ -3,13 +3,11 @@
 #![allow(dead_code, unreachable_pub, reason = "each test file uses its own share of this")]
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use shakedown_engines::docker::{DockerCluster, DockerEngine};
-use shakedown_engines::{Cluster, ClusterSpec, Engine, Exit};
-use shakedown_nemesis::{Exec, Needs, Node, NodeKind, NodeName, Nodes, Output};
+use shakedown_engines::{Choice, Cluster, ClusterSpec, Engine, Exit};
+use shakedown_nemesis::{Exec, Needs, Node, NodeKind, NodeName, Output};
 use shakedown_systems::description::{Image, NodeSpec, Payload, Program, Recipe, Server};
 use tempfile::TempDir;
 use tokio::sync::mpsc;
@@ -57,19 +55,29 @@ pub fn server_running(node: &str, script: &str) -> NodeSpec {
     }
 }
 
-/// A client that runs the cluster's executable.
-pub fn client(node: &str, args: &[&str]) -> NodeSpec {
+/// A client that runs a bash script.
+pub fn client(node: &str, script: &str) -> NodeSpec {
+    let program = server_running(node, script).payload.program().unwrap().clone();
     let (kind, group) = (NodeKind::Client, "clients".into());
-    NodeSpec {
-        node: Node { name: name(node), kind, group, rack: None, data: None },
-        payload: Payload::Own(args.iter().map(|&arg| arg.to_owned()).collect()),
-    }
+    let node = Node { name: name(node), kind, group, rack: None, data: None };
+    NodeSpec { node, payload: Payload::Client(program) }
+}
+
+/// The engine that the `shakedown` command would use.
+pub async fn engine() -> Arc<dyn Engine> {
+    let choice = Choice {
+        engine: std::env::var("SHAKEDOWN_ENGINE").unwrap_or("docker".into()),
+        registry: std::env::var("SHAKEDOWN_REGISTRY").ok(),
+        executable: env!("CARGO_BIN_EXE_shakedown").into(),
+        ..Choice::default()
+    };
+    choice.connect().await.unwrap()
 }
 
 /// A cluster under test. If a test panics its containers stop, and the next `clean` removes them.
 pub struct Fixture {
-    pub engine: DockerEngine,
-    pub cluster: Arc<DockerCluster>,
+    pub engine: Arc<dyn Engine>,
+    pub cluster: Arc<dyn Cluster>,
     pub exits: mpsc::Receiver<Exit>,
     pub logs: TempDir,
 }
@@ -83,20 +91,19 @@ impl Fixture {
 
     /// These nodes, ready for use. Each that has a data folder is given `needs`.
     pub async fn launch(nodes: Vec<NodeSpec>, needs: Needs) -> Self {
-        Self::create(nodes, needs, env!("CARGO_BIN_EXE_shakedown").into()).await.ready().await
+        Self::create(nodes, needs).await.ready().await
     }
 
     /// A cluster that is yet to be launched.
-    pub async fn create(nodes: Vec<NodeSpec>, needs: Needs, executable: PathBuf) -> Self {
-        let engine = DockerEngine::connect().await.unwrap();
+    pub async fn create(nodes: Vec<NodeSpec>, needs: Needs) -> Self {
+        let engine = engine().await;
         let images = engine.prepare_images(&nodes, &|step| eprintln!("{step}")).await.unwrap();
         let servers = nodes.iter().filter(|spec| spec.node.data.is_some());
         let needs = servers.map(|spec| (spec.node.name.clone(), needs)).collect();
         let logs = tempfile::tempdir().unwrap();
         let variants = Vec::new();
-        let spec =
-            ClusterSpec { nodes, variants, images, needs, logs: logs.path().into(), executable };
-        let (cluster, exits) = DockerCluster::create(&engine, spec);
+        let spec = ClusterSpec { nodes, variants, images, needs, logs: logs.path().into() };
+        let (cluster, exits) = engine.create(spec);
         Self { engine, cluster, exits, logs }
     }
 

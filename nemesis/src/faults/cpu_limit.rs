@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use smart_default::SmartDefault;
 
-use crate::{Fault, FaultKind, Hit, Proof, Scope};
+use crate::{Ability, Fault, FaultKind, Hit, Proof, Scope};
 
 pub(crate) fn kind() -> FaultKind {
     FaultKind::new::<CpuLimit>("cpu-limit", "Gives a process only a share of one core")
@@ -46,5 +46,9 @@ impl Fault for CpuLimit {
     fn check(&self, _: &Scope) -> Result<()> {
         ensure!((1..=100).contains(&self.percent), "`percent` must be from 1 to 100");
         Ok(())
+    }
+
+    fn takes(&self) -> Option<Ability> {
+        Some(Ability::LimitCpu)
     }
 }

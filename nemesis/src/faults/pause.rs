@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use crate::process::{freeze, prove_state, warn_if_too_short};
-use crate::{Fault, FaultKind, Hit, Proof, State, Timing};
+use crate::{Ability, Fault, FaultKind, Hit, Proof, State, Timing};
 
 pub(crate) fn kind() -> FaultKind {
     FaultKind::new::<Pause>("pause", "Freezes a process, and later lets it go on")
@@ -39,5 +39,9 @@ impl Fault for Pause {
 
     fn warning(&self, length: Duration, timing: &Timing) -> Option<String> {
         warn_if_too_short(length, timing)
+    }
+
+    fn takes(&self) -> Option<Ability> {
+        Some(Ability::Pause)
     }
 }

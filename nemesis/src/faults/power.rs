@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::disk::{self, Size};
 use crate::process::freeze;
-use crate::{Claim, Fault, FaultKind, Hit, Needs, NodeName, Proof, Scope};
+use crate::{Ability, Claim, Fault, FaultKind, Hit, Needs, NodeName, Proof, Scope};
 
 pub(crate) fn kind() -> FaultKind {
     FaultKind::new::<Power>("power", "Cuts the power: the process dies and unsynced data is lost")
@@ -83,6 +83,10 @@ impl Fault for Power {
 
     fn needs(&self) -> Needs {
         self.size.needs()
+    }
+
+    fn takes(&self) -> Option<Ability> {
+        Some(Ability::Pause)
     }
 }
 

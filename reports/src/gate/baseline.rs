@@ -10,7 +10,7 @@ use strum::IntoEnumIterator;
 use super::limits::{self, Change, Comparison};
 use super::{Check, Row};
 use crate::measure::Work;
-use crate::record::Status;
+use crate::record::{Sharing, Status};
 use crate::run::{Metric, RunResult, median};
 use crate::suite::TestRuns;
 use crate::{files, text};
@@ -39,8 +39,8 @@ pub(super) fn load(
     Ok(results)
 }
 
-/// The latest passing runs of each test of one suite.
-pub(super) struct Baseline<'a>(HashMap<&'a str, Vec<&'a RunResult>>);
+/// The latest passing runs of each test of one suite, for each way in which it shared an engine.
+pub(super) struct Baseline<'a>(HashMap<(&'a str, &'a Sharing), Vec<&'a RunResult>>);
 
 impl<'a> Baseline<'a> {
     pub(super) fn new(suite: &str, results: impl IntoIterator<Item = &'a RunResult>) -> Self {
@@ -48,23 +48,42 @@ impl<'a> Baseline<'a> {
         let runs = passed.filter_map(|result| Some((result.run.as_ref()?, result)));
         let runs = runs.filter(|(run, _)| run.suite == suite);
         let latest_first = runs.sorted_by_key(|(run, _)| std::cmp::Reverse(run.started));
-        let mut tests = latest_first.map(|(run, result)| (&*run.test, result)).into_group_map();
+        let mut tests =
+            latest_first.map(|(run, result)| ((&*run.test, &run.sharing), result)).into_group_map();
         tests.values_mut().for_each(|results| results.truncate(LATEST_RUNS));
         Self(tests)
     }
 
     pub(super) fn has(&self, test: &str) -> bool {
-        self.0.contains_key(test)
+        self.0.keys().any(|it| it.0 == test)
     }
 
     /// For each kind of work, a row for each outcome among its figures. Every figure is in one.
     pub(super) fn check(&self, test: &TestRuns) -> Vec<Row> {
         let (now, test) = (test.results().collect_vec(), test.name);
-        let Some(earlier) = self.0.get(test) else {
-            return vec![Row::note(test, Check::Baseline, "not compared: no earlier passing run")];
+        let sharings =
+            now.iter().filter_map(|it| Some(&it.run.as_ref()?.sharing)).unique().collect_vec();
+        let theirs = self.0.keys().filter(|it| it.0 == test).map(|it| it.1).collect_vec();
+        let (sharing, earlier) = match sharings[..] {
+            [sharing] if theirs.contains(&sharing) => (sharing, &self.0[&(test, sharing)]),
+            [_, ..] if !theirs.is_empty() => {
+                let [now, earlier] = [sharings, theirs]
+                    .map(|it| it.iter().map(ToString::to_string).sorted().join(" and "));
+                let detail =
+                    format!("cannot be compared: it ran with {now}, and earlier with {earlier}");
+                return vec![Row::new(Status::Unknown, test, Check::Baseline, detail)];
+            }
+            _ => {
+                return vec![Row::note(
+                    test,
+                    Check::Baseline,
+                    "not compared: no earlier passing run",
+                )];
+            }
         };
         let faulty = has_faults(earlier);
-        let tests = self.0.values().filter(|results| has_faults(results) == faulty).count();
+        let tests =
+            self.0.iter().filter(|(key, it)| key.1 == sharing && has_faults(it) == faulty).count();
         let mut figures = BTreeMap::<_, Vec<_>>::new();
         for metric in Metric::iter() {
             let kinds = kinds_of_work(metric, earlier, &now);

@@ -95,9 +95,11 @@ fn mixed_builds(shards: &[StoredSuite]) -> impl Iterator<Item = String> {
         add("the suite".into(), &shard.record.suite_hash);
         add("Shakedown".into(), &shard.record.harness_version);
         let infos = || shard.runs.iter().filter_map(StoredRun::info);
-        for RunInfo { suite_hash, images, .. } in infos() {
+        for RunInfo { suite_hash, images, image_contents, .. } in infos() {
             add("the suite".into(), suite_hash);
-            images.iter().for_each(|(tag, id)| add(format!("the image {tag}"), id));
+            for (tag, id) in images {
+                add(format!("the image {tag}"), image_contents.get(tag).unwrap_or(id));
+            }
         }
         // A suite may use two builds on purpose, so each shard lists those of all its tests.
         let listed = || shard.record.images.iter();

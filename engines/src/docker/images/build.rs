@@ -10,8 +10,9 @@ use sha2::{Digest, Sha256};
 use shakedown_systems::description::{Borrowed, Fetched, Recipe};
 
 use super::download;
+use super::identity::SOURCES_LABEL;
 use super::mirror::Mirror;
-use crate::docker::archive::archive;
+use crate::archive::archive;
 use crate::docker::engine::{DockerEngine, STEP_LIMIT, follow};
 use crate::{Progress, log};
 
@@ -105,7 +106,7 @@ impl DockerEngine {
             context.extend(mirror.map(|it| ("maven.xml", it.settings().into())));
         }
 
-        self.build_context(&tag, archive(context)?, progress).await
+        self.build_context(&tag, archive(context)?, self.sources_of(recipe).await?, progress).await
     }
 
     /// `context` is a tar archive that has a Dockerfile.
@@ -113,6 +114,7 @@ impl DockerEngine {
         &self,
         tag: &str,
         context: Vec<u8>,
+        sources: Option<String>,
         progress: Progress<'_>,
     ) -> Result<()> {
         progress(&format!("building {tag}"));
@@ -122,7 +124,8 @@ impl DockerEngine {
         let options = BuildImageOptions {
             dockerfile: "Dockerfile".to_owned(),
             t: Some(tag.into()),
-            networkmode: Some("host".to_owned()),
+            networkmode: (!self.machine.is_remapped).then(|| "host".to_owned()),
+            labels: sources.map(|it| [(SOURCES_LABEL.to_owned(), it)].into()),
             buildargs: Some(proxies.collect()),
             rm: true,
             forcerm: true,

@@ -1,8 +1,11 @@
 //! What `docker login` has stored for an image's registry.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use bollard::auth::DockerCredentials;
 use docker_credential::{CredentialRetrievalError as Error, DockerCredential};
+use tokio::time::timeout;
+
+use crate::cluster::CALL_LIMIT;
 
 /// Docker Hub, as `docker login` names it.
 const HUB: &str = "https://index.docker.io/v1/";
@@ -15,8 +18,18 @@ fn registry(image: &str) -> &str {
     }
 }
 
+/// With them comes what to add to an error, if the lookup failed. A helper also fails when it merely
+/// has nothing, and a public image needs nothing.
+pub(super) async fn look_up(image: &str) -> Result<(Option<DockerCredentials>, String)> {
+    let image = image.to_owned();
+    let lookup = tokio::task::spawn_blocking(move || stored_for(&image));
+    let stored = timeout(CALL_LIMIT, lookup).await.context("the credential helper is silent")??;
+    let lack = stored.as_ref().err().map(|error| format!(" ({error})")).unwrap_or_default();
+    Ok((stored.unwrap_or_default(), lack))
+}
+
 /// It may run the user's credential helper, and so block.
-pub(super) fn stored_for(image: &str) -> Result<Option<DockerCredentials>> {
+fn stored_for(image: &str) -> Result<Option<DockerCredentials>> {
     let server = registry(image);
     let mut stored = DockerCredentials { serveraddress: Some(server.into()), ..Default::default() };
     match docker_credential::get_credential(server) {

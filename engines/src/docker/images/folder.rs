@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use ignore::WalkBuilder;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use sha2::{Digest, Sha256};
+use tar::HeaderMode;
 
 const MAX_BYTES: u64 = 1 << 30;
 const IGNORE_FILE: &str = ".dockerignore";
@@ -19,6 +20,32 @@ pub(super) fn tag(folder: &Path) -> String {
 
 /// A tar archive of the folder, less what its `.dockerignore` names.
 pub(super) fn context(folder: &Path) -> Result<Vec<u8>> {
+    pack(folder, HeaderMode::Complete)
+}
+
+/// Of the same files, and alike in every checkout of them.
+pub(super) fn hash(folder: &Path) -> Result<String> {
+    Ok(format!("{:x}", Sha256::digest(pack(folder, HeaderMode::Deterministic)?)))
+}
+
+/// The images and stages that a Dockerfile takes from. `None` if a variable or a line break hides one.
+pub(super) fn images_in(dockerfile: &str) -> Option<Vec<String>> {
+    let mut images = Vec::new();
+    for line in dockerfile.trim_start_matches('\u{feff}').lines() {
+        let mut words = line.split_whitespace();
+        match words.next().map(str::to_ascii_uppercase).as_deref() {
+            Some("FROM") => images.extend(words.find(|it| !it.starts_with("--"))),
+            Some(first) if !first.starts_with('#') => {
+                images.extend(line.split_whitespace().filter_map(|it| it.strip_prefix("--from=")));
+            }
+            _ => {}
+        }
+    }
+    let is_plain = |name: &&str| !name.contains(['$', '\\', '"']);
+    images.iter().all(is_plain).then(|| images.into_iter().map(String::from).collect())
+}
+
+fn pack(folder: &Path, mode: HeaderMode) -> Result<Vec<u8>> {
     let pack = || {
         let (ignored, mut archive) = (ignored(folder)?, tar::Builder::new(Vec::new()));
         archive.follow_symlinks(false);
@@ -37,7 +64,7 @@ pub(super) fn context(folder: &Path) -> Result<Vec<u8>> {
                 bytes += metadata.len();
                 ensure!(bytes <= MAX_BYTES, "it holds over 1 GiB; leave some out in {IGNORE_FILE}");
                 let mut header = tar::Header::new_gnu();
-                header.set_metadata(&metadata);
+                header.set_metadata_in_mode(&metadata, mode);
                 // As in `docker build`, files belong to root.
                 header.set_uid(0);
                 header.set_gid(0);
@@ -82,6 +109,13 @@ fn ignored(folder: &Path) -> Result<Gitignore> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_images_of_a_dockerfile_are_found_unless_a_variable_names_one() {
+        let text = "from --platform=linux/amd64 maven:3 AS build\r\n# FROM old\nFROM jre\nCOPY --from=build /a /a";
+        assert_eq!(images_in(text).unwrap(), ["maven:3", "jre", "build"]);
+        assert_eq!(images_in("ARG BASE=a\nFROM $BASE"), None);
+    }
 
     #[test]
     fn a_context_lacks_what_docker_would_ignore() {

@@ -4,7 +4,9 @@ mod build;
 mod credentials;
 mod download;
 mod folder;
+mod identity;
 mod mirror;
+mod push;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, TryLockError};
@@ -15,19 +17,18 @@ use bollard::query_parameters::{CreateImageOptions, TagImageOptions};
 use futures::future::try_join_all;
 use shakedown_nemesis::Needs;
 use shakedown_systems::description::{Image, NodeSpec, Recipe};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 pub(super) use self::{build::BASE, download::cache_folder};
-use super::engine::{CALL_LIMIT, DockerEngine, STEP_LIMIT, call, follow, if_exists};
-use super::program;
-use crate::{Images, Progress};
+use super::engine::{DockerEngine, STEP_LIMIT, call, follow};
+use crate::{Images, Progress, program};
 
 /// What becomes [`BASE`], unless `scripts/engine` has made that.
 pub(super) const DEBIAN: &str = "debian:trixie-slim";
 pub(super) const NO_BASE: &str =
     "let the engine reach Docker Hub, or make the base image with `make engine` in a checkout";
 
-pub(super) fn tag(image: &Image) -> String {
+pub(crate) fn tag(image: &Image) -> String {
     match image {
         Image::Built(recipe) => build::tag(recipe),
         Image::Folder(folder) => folder::tag(folder),
@@ -49,14 +50,14 @@ pub fn image_tags(nodes: impl IntoIterator<Item = NodeSpec>) -> BTreeSet<String>
 /// The image of agents and clients.
 pub(crate) fn agent_recipe() -> Recipe {
     let packages = "busybox curl e2fsprogs inotify-tools iproute2 iptables iputils-ping libfaketime \
-                    mount nftables procps socat strace";
+                    mount nftables patchelf procps socat strace";
     let clock = Needs::CLOCK_FOLDER;
     Recipe {
         name: "agent".to_owned(),
         packages: packages.split_whitespace().map(str::to_owned).collect(),
         files: [(format!("{clock}/offset"), "+0\n".to_owned())].into(),
         commands: vec![
-            format!("cp /usr/lib/*/faketime/libfaketimeMT.so.1 {clock}/libfaketime.so"),
+            format!("set -- {clock}/libfaketime.so\n{}", include_str!("libfaketime.sh")),
             format!("ln -s {} /usr/local/bin/shakedown", program::LAUNCHER),
         ],
         ..Recipe::default()
@@ -92,20 +93,21 @@ impl DockerEngine {
                 try_join_all(recipes.iter().map(|it| self.build(it, progress))).await?;
             }
             for folder in folders {
-                self.build_context(&folder::tag(folder), folder::context(folder)?, progress)
-                    .await?;
+                let (context, sources) =
+                    (folder::context(folder)?, self.sources_of_folder(folder).await?);
+                self.build_context(&folder::tag(folder), context, sources, progress).await?;
             }
         }
 
         let mut ids = BTreeMap::new();
         for (tag, image) in wanted {
-            let id = self.image_id(&tag).await?.with_context(|| format!("{tag} has vanished"))?;
+            let prepared = self.prepared(&tag).await?;
             if let Image::Built(recipe) = image {
                 let repo = Some(build::repository(recipe));
                 let latest = TagImageOptions { repo, tag: Some("latest".to_owned()) };
-                call("tag", &tag, self.api.tag_image(&id, Some(latest))).await?;
+                call("tag", &tag, self.api.tag_image(&prepared.id, Some(latest))).await?;
             }
-            ids.insert(tag, id);
+            ids.insert(tag, prepared);
         }
         Ok(ids)
     }
@@ -122,22 +124,11 @@ impl DockerEngine {
     async fn missing<'a>(&self, wanted: &BTreeMap<String, &'a Image>) -> Result<Vec<&'a Image>> {
         let mut missing = Vec::new();
         for (tag, &image) in wanted {
-            // Its folder, or an image that it copies from, may have changed. If not, every step is cached.
-            let borrows = matches!(image, Image::Built(recipe) if !recipe.borrowed.is_empty());
-            if borrows || matches!(image, Image::Folder(_)) || self.image_id(tag).await?.is_none() {
+            if !self.is_current(tag, image).await? {
                 missing.push(image);
             }
         }
         Ok(missing)
-    }
-
-    pub(super) async fn image_id(&self, name: &str) -> Result<Option<String>> {
-        let plain = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
-        if name.is_empty() || !name.chars().all(plain) || name.contains("..") {
-            bail!("{name:?} is not the name of an image");
-        }
-        let found = call("look for the image", name, self.api.inspect_image(name)).await;
-        Ok(if_exists(found)?.and_then(|image| image.id))
     }
 
     /// Pulls an image, unless the engine has it.
@@ -153,13 +144,8 @@ impl DockerEngine {
             tag: (!tagged).then(|| "latest".to_owned()),
             ..Default::default()
         };
-        let image = name.to_owned();
-        let lookup = tokio::task::spawn_blocking(move || credentials::stored_for(&image));
-        let stored =
-            timeout(CALL_LIMIT, lookup).await.context("the credential helper is silent")??;
-        // A helper also fails when it merely has nothing, and a public image needs nothing.
-        let lack = stored.as_ref().err().map(|error| format!(" ({error})")).unwrap_or_default();
-        let reports = self.api.create_image(Some(options), None, stored.unwrap_or_default());
+        let (stored, lack) = credentials::look_up(name).await?;
+        let reports = self.api.create_image(Some(options), None, stored);
         follow(reports, drop).await.with_context(|| format!("cannot pull the image {name}{lack}"))
     }
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 use shakedown_nemesis::{
-    Fault, FaultKind, Hit, Length, NodeKind, Proof, Scope, Setting, State, Target, async_trait,
+    Ability, Fault, FaultKind, Hit, Length, NodeKind, Proof, Scope, Setting, State, Target,
+    async_trait,
 };
 use tokio::time::{sleep, timeout};
 
@@ -80,5 +81,9 @@ impl Fault for ExpireSession {
 
     fn deadline(&self, hit: &Hit) -> Duration {
         3 * hit.timing.recovery
+    }
+
+    fn takes(&self) -> Option<Ability> {
+        Some(Ability::Pause)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use shakedown_nemesis::{
-    Fault, FaultKind, Hit, Length, Proof, Refused, Scope, Setting, Share, State, Target,
+    Ability, Fault, FaultKind, Hit, Length, Proof, Refused, Scope, Setting, Share, State, Target,
     async_trait,
 };
 
@@ -81,5 +81,9 @@ impl Fault for Zombie {
 
     fn deadline(&self, hit: &Hit) -> Duration {
         Duration::from_secs(60) + hit.timing.recovery * 3
+    }
+
+    fn takes(&self) -> Option<Ability> {
+        Some(Ability::Pause)
     }
 }

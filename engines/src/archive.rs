@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 /// An archive of these paths and contents, in which scripts and programs are executable. It names
 /// no folders, so unpacking leaves the modes of existing ones alone.
-pub(super) fn archive(
+pub(crate) fn archive(
     files: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<[u8]>)>,
 ) -> Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());

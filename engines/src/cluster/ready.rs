@@ -7,7 +7,7 @@ use shakedown_nemesis::{Exec, NodeName, Output, State};
 use shakedown_systems::description::{Command, Place, Ready};
 use tokio::time::{Instant, sleep};
 
-use super::cluster::DockerCluster;
+use super::ContainerCluster;
 use super::exec::{OUTPUT_LIMIT_BYTES, bash};
 use crate::log;
 
@@ -20,7 +20,7 @@ const AWAIT_PORT: &str = r#"until : <>"/dev/tcp/$1/$2"; do sleep 0.1; done 2>/de
 /// Waits for the URL `$1`.
 const AWAIT_PAGE: &str = r#"until curl -fsg -m 2 -o /dev/null --url "$1"; do sleep 0.2; done"#;
 
-impl DockerCluster {
+impl ContainerCluster {
     /// Fails if the payload exits, unless it does so by design.
     pub(super) async fn until_ready(&self, node: &NodeName, limit: Duration) -> Result<()> {
         let payload = self.payload(node)?;
@@ -64,8 +64,8 @@ impl DockerCluster {
                 }
             }
         };
-        let (agent, wait) = (self.shared.run.agent(node), Exec { timeout: Some(limit), ..script });
-        let output = self.shared.engine.exec(&agent, wait).await;
+        let output =
+            self.containers().in_agent(node, Exec { timeout: Some(limit), ..script }).await;
         ensure!(output.context(problem.clone())?.code == 0, problem);
         Ok(())
     }
@@ -85,11 +85,10 @@ impl DockerCluster {
         command: &Command,
         limit: Duration,
     ) -> Result<String> {
-        let (engine, run) = (&self.shared.engine, &self.shared.run);
         let exec = Exec { command: command.words.clone(), timeout: Some(limit), ..Exec::default() };
         let Output { code, stdout, stderr } = match command.place {
-            Place::Agent => engine.exec(&run.agent(node), exec).await?,
-            Place::Image => engine.exec_bare(&run.payload(node), exec).await?,
+            Place::Agent => self.containers().in_agent(node, exec).await?,
+            Place::Image => self.containers().bounded(node, Place::Image, exec).await?,
         };
         let (program, said) = (&command.words[0], || log::tail(&(stdout.clone() + &stderr), 10));
         ensure!(code == 0, "`{program}` exited with code {code}: {}", said().trim());
