@@ -108,6 +108,8 @@ impl RunId {
             image: Some(image.to_owned()),
             entrypoint: Some(command).filter(|words| !words.is_empty()),
             labels: Some(labels),
+            // Podman waits this long before it removes a container by force.
+            stop_timeout: Some(0),
             ..Default::default()
         }
     }

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use bollard::models::{ContainerCreateBody, ContainerUpdateBody};
 use bollard::query_parameters::{
     CreateContainerOptions, DownloadFromContainerOptions, KillContainerOptions,
-    RemoveContainerOptions, RenameContainerOptions, StatsOptions,
+    RemoveContainerOptions, RenameContainerOptions,
 };
 use bytes::Bytes;
 use futures::future::join;
@@ -35,6 +35,12 @@ use crate::program;
 /// Docker waits this long for the output of a process that has died. It then ends the stream cleanly,
 /// whatever is missing.
 const OUTPUT_WAIT: SignedDuration = SignedDuration::from_secs(2);
+
+/// Prints the count from the payload's own cgroup, of version 2 or 1. Podman's API always gives 0.
+const THROTTLED: &str = r#"for process in /proc/[0-9]*; do
+    [ "$process/ns/mnt" -ef /proc/self/ns/mnt ] ||
+        cat "$process"/root/sys/fs/cgroup/{,cpu/}cpu.stat 2>/dev/null
+done | sed -n 's/^nr_throttled //p' | head -n 1"#;
 
 pub(super) struct DockerContainers {
     pub(super) engine: DockerEngine,
@@ -246,10 +252,8 @@ impl Containers for DockerContainers {
     }
 
     async fn times_throttled(&self, node: &NodeName) -> Result<u64> {
-        let (name, once) = (&self.id.payload(node), StatsOptions { stream: false, one_shot: true });
-        let mut reports = self.engine.api.stats(name, Some(once)).boxed();
-        let report = call("measure", name, reports.try_next()).await?;
-        Ok(report.and_then(|it| it.cpu_stats?.throttling_data?.throttled_periods).unwrap_or(0))
+        let count = <dyn Containers>::script(self, node, THROTTLED, &[]).await?;
+        Ok(count.trim().parse().unwrap_or(0))
     }
 
     fn archive<'a>(&'a self, node: &NodeName, folder: &str) -> BoxStream<'a, Result<Bytes>> {

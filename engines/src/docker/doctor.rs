@@ -30,6 +30,8 @@ async fn platform(engine: &DockerEngine) -> Result<String> {
     let info = call("describe", "itself", engine.api.info()).await?;
     let [version, os, arch] =
         [info.server_version, info.os_type, info.architecture].map(Option::unwrap_or_default);
+    // Podman uses Go's names.
+    let arch = arch.replace("amd64", "x86_64").replace("arm64", "aarch64");
     let ours = (std::env::consts::OS, std::env::consts::ARCH);
     ensure!(
         (os.as_str(), arch.as_str()) == ours,

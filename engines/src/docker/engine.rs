@@ -12,7 +12,7 @@ use bollard::{API_DEFAULT_VERSION, Docker};
 use futures::{Stream, StreamExt};
 use jiff::{SignedDuration, Timestamp};
 use reqwest::StatusCode;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::context::{self, Choice};
 use super::machine::Machine;
@@ -20,6 +20,7 @@ use crate::cluster::{CALL_LIMIT, Input};
 
 /// The system's engine, then the one that `scripts/engine` starts.
 const SOCKETS: [&str; 2] = ["unix:///var/run/docker.sock", "unix:///run/shakedown/docker.sock"];
+const POLL: Duration = Duration::from_millis(20);
 const PING_LIMIT: Duration = Duration::from_secs(10);
 /// How long a pull, a download or a step of a build may take.
 pub(super) const STEP_LIMIT: Duration = Duration::from_secs(20 * 60);
@@ -93,7 +94,7 @@ impl DockerEngine {
     }
 
     pub(super) async fn inspect(&self, container: &str) -> Result<ContainerInspectResponse> {
-        call("inspect", container, self.api.inspect_container(container, None)).await
+        call("inspect", container, settled(|| self.api.inspect_container(container, None))).await
     }
 
     pub(super) async fn state(&self, container: &str) -> Result<ContainerState> {
@@ -103,10 +104,16 @@ impl DockerEngine {
 
     /// The state of a container whose output has ended.
     pub(super) async fn ended_state(&self, container: &str) -> Result<ContainerState> {
-        // The engine closes the stream and records the exit under one lock, which this waits for.
-        let state = self.state(container).await?;
-        ensure!(state.running == Some(false), "its output broke off while it ran");
-        Ok(state)
+        // Podman closes the stream before it records the exit.
+        let began = Instant::now();
+        loop {
+            let state = self.state(container).await?;
+            if state.running == Some(false) {
+                return Ok(state);
+            }
+            ensure!(began.elapsed() < PING_LIMIT, "its output broke off while it ran");
+            sleep(POLL).await;
+        }
     }
 
     /// Judges by the engine's clock, since ours may be another host's.
@@ -142,6 +149,21 @@ pub(super) async fn call<T>(
     match timeout(CALL_LIMIT, request).await {
         Ok(answer) => answer.with_context(|| format!("Docker could not {verb} {object}")),
         Err(_) => bail!("Docker did not {verb} {object} within {CALL_LIMIT:?}"),
+    }
+}
+
+/// Asks again while Podman tells of a passing state that Docker's API does not have, such as `stopped`.
+pub async fn settled<T, F>(request: impl Fn() -> F) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Error>>,
+{
+    loop {
+        match request().await {
+            Err(Error::JsonDataError { message, .. }) if message.contains("unknown variant") => {
+                sleep(POLL).await
+            }
+            answer => return answer,
+        }
     }
 }
 

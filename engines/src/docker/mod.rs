@@ -28,8 +28,8 @@ use crate::{
 };
 use bodies::RunId;
 use containers::DockerContainers;
-pub use engine::DockerEngine;
 pub(crate) use engine::choose_tls_provider;
+pub use engine::{DockerEngine, settled};
 pub use images::image_tags;
 pub(crate) use images::{agent_recipe, tag as image_tag};
 

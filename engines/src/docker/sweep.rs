@@ -14,7 +14,7 @@ use jiff::SignedDuration;
 use tokio::time::{Instant, sleep};
 
 use super::bodies::{PART_LABEL, Part, RunId};
-use super::engine::{DockerEngine, call, if_exists};
+use super::engine::{DockerEngine, call, if_exists, settled};
 use crate::Owner;
 use crate::cluster::RUN_LABEL;
 
@@ -69,7 +69,8 @@ impl DockerEngine {
         let filters = || Some([("label".to_owned(), vec![label.to_owned()])].into());
         let options = ListContainersOptions { all: true, filters: filters(), ..Default::default() };
         let containers =
-            call("list", "containers", self.api.list_containers(Some(options))).await?;
+            call("list", "containers", settled(|| self.api.list_containers(Some(options.clone()))))
+                .await?;
         let options = ListNetworksOptions { filters: filters() };
         let networks = call("list", "networks", self.api.list_networks(Some(options))).await?;
         let options = ListVolumesOptions { filters: filters() };

@@ -5,7 +5,7 @@ use bollard::query_parameters::{ListContainersOptions, ListNetworksOptions, List
 use k8s_openapi::api::core::v1::{Namespace, Pod};
 use kube::config::KubeConfigOptions;
 use kube::{Api, Client, Config};
-use shakedown_engines::docker::DockerEngine;
+use shakedown_engines::docker::{DockerEngine, settled};
 
 use crate::support::Fixture;
 use crate::until;
@@ -49,7 +49,7 @@ impl Outside {
                 let containers = async |all| {
                     let options =
                         ListContainersOptions { all, filters: filters(), ..Default::default() };
-                    api.list_containers(Some(options)).await.unwrap().len()
+                    settled(|| api.list_containers(Some(options.clone()))).await.unwrap().len()
                 };
                 let networks =
                     api.list_networks(Some(ListNetworksOptions { filters: filters() })).await;

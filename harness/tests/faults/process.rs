@@ -1,4 +1,4 @@
-//! `kill`, `stop`, `pause` and `rolling-restart`.
+//! `kill`, `stop`, `pause`, `cpu-limit` and `rolling-restart`.
 
 use serde_json::json;
 use shakedown_checker::event::ExitCause;
@@ -69,5 +69,27 @@ async fn a_rolling_restart_has_one_server_down_at_a_time() {
     notes.sort();
     let order: Vec<_> = notes.iter().filter_map(|note| note.split(' ').nth(1)).collect();
     assert_eq!(order, ["down", "up"].repeat(3));
+    fixture.remove().await;
+}
+
+/// How often a server that does nothing else counts to a thousand in a second.
+async fn pace(fixture: &Fixture) -> u64 {
+    let script = format!("a=$(wc -l <{DATA}/laps); sleep 1; echo $(($(wc -l <{DATA}/laps) - a))");
+    fixture.sh("n1", &script).await.parse().unwrap()
+}
+
+#[tokio::test]
+#[ignore = "needs Docker"]
+async fn a_server_under_a_cpu_limit_crawls_and_then_runs_again() {
+    let script = format!(
+        ": >{DATA}/laps; socat TCP-LISTEN:{PORT},fork,reuseaddr PIPE &
+         while :; do for _ in {{1..1000}}; do :; done; echo >>{DATA}/laps; done"
+    );
+    let fixture = Fixture::launch(vec![server_running("n1", &script)], Needs::default()).await;
+    let faults = Faults::hold(&fixture, json!([{"kind": "cpu-limit", "percent": 1}])).await;
+    let limited = pace(&fixture).await;
+    faults.heal().await;
+    let free = pace(&fixture).await;
+    assert!(limited * 4 < free, "{limited} laps under the limit, and {free} without");
     fixture.remove().await;
 }

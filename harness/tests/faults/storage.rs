@@ -1,4 +1,4 @@
-//! `power`, `wipe`, `disk-full` and `corrupt`.
+//! `power`, `wipe`, `disk-full`, `slow-disk` and `corrupt`.
 
 use std::path::Path;
 
@@ -169,5 +169,19 @@ async fn corruption_is_just_what_was_asked_and_a_server_that_refuses_it_is_wiped
     let exits: Vec<_> = std::iter::from_fn(|| it.exits.try_recv().ok()).collect();
     assert_eq!(exits.iter().map(|exit| exit.code).collect::<Vec<_>>(), [137, 137, 137, 137, 1]);
     assert!(exits.iter().all(|exit| exit.cause == ExitCause::Fault));
+    it.remove().await;
+}
+
+#[tokio::test]
+#[ignore = "needs Docker"]
+async fn a_slow_disk_holds_a_server_s_writes_until_it_is_healed() {
+    let writer = "exec 3>>file; while sleep 0.1; do echo >&3; done & true";
+    let it = obedient(&["n1"], writer, Needs::default()).await;
+    let fault = Faults::hold(&it, json!([{"kind": "slow-disk", "latency": "200ms"}])).await;
+    fault.reached(0, FaultStage::Effect).await;
+    assert!(fault.heal().await[0].starts_with("calls held for 200ms"));
+    it.sh("n1", "! grep -qE 'TracerPid:.[1-9]' /proc/[0-9]*/status").await;
+    it.sh("n1", "a=$(wc -l </data/file); until [ $(wc -l </data/file) != $a ]; do sleep 0.1; done")
+        .await;
     it.remove().await;
 }
