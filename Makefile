@@ -34,7 +34,7 @@ bench-hooks: engine build
 bench-reports: build
 	scripts/bench-reports
 
-dist: build
+dist:
 	@scripts/dist
 
 lint: compiler

@@ -59,9 +59,12 @@ impl DockerContainers {
         Self { engine, id: RunId(run.id.clone()), run, subnet, program, stdins }
     }
 
+    fn subnet(&self) -> Result<Subnet> {
+        self.subnet.get().copied().context("the cluster has not been launched")
+    }
+
     fn ipv4(&self, node: &NodeName) -> Result<Ipv4Addr> {
-        let subnet = self.subnet.get().context("the cluster has not been launched")?;
-        Ok(subnet.address(self.run.index(node)?))
+        Ok(self.subnet()?.address(self.run.index(node)?))
     }
 
     fn payload_body(&self, spec: &NodeSpec) -> Result<ContainerCreateBody> {
@@ -142,6 +145,10 @@ impl Containers for DockerContainers {
         let (agent, needs) = (id.agent(&node.name), run.needs(&node.name));
         self.make(&agent, bodies::agent(id, &run.agent_image()?.id, spec, needs, &hosts)).await?;
         self.start_attached(&agent).await?;
+        // Podman gives the host that address, and names it `host.docker.internal`.
+        let gateway = self.subnet()?.gateway().to_string();
+        <dyn Containers>::script(self, &node.name, r#"ip route add unreachable "$1""#, &[&gateway])
+            .await?;
         if let Some(mib) = needs.disk_mib {
             self.create_disk(node, mib).await?;
         }

@@ -24,6 +24,10 @@ impl Subnet {
         Self(Ipv4Addr::new(198, rand::random_range(18..=19), rand::random(), 0))
     }
 
+    pub(super) fn gateway(self) -> Ipv4Addr {
+        Ipv4Addr::from_bits(self.0.to_bits() + 1)
+    }
+
     /// The address of the node at this place in the roster.
     pub(super) fn address(self, index: usize) -> Ipv4Addr {
         assert!(index < MOST_NODES);

@@ -180,7 +180,7 @@ async fn a_server_whose_node_is_taken_away_is_not_blamed() {
 
 #[tokio::test]
 #[ignore = "needs an engine"]
-async fn nodes_reach_each_other_and_no_other_cluster() {
+async fn nodes_reach_each_other_and_neither_their_machine_nor_another_cluster() {
     let (ours, theirs) = tokio::join!(Fixture::servers(2), Fixture::servers(2));
     let address = |it: &Fixture| it.cluster.address(&name("n2")).unwrap().to_string();
     for (from, other) in [(&ours, &theirs), (&theirs, &ours)] {
@@ -188,6 +188,9 @@ async fn nodes_reach_each_other_and_no_other_cluster() {
         assert!(from.echoes("n1", "n2.shakedown.test").await);
         assert!(!from.echoes("n1", &address(other)).await);
     }
+    let gateway = format!("{}.1", address(&ours).rsplit_once('.').unwrap().0);
+    let pings = async |to: &str| ours.try_sh("n2", &format!("ping -c 1 -W 1 {to}")).await.code == 0;
+    assert_eq!((pings("n1").await, pings(&gateway).await), (true, false));
     let machines = Vec::from_iter(ours.cluster.machines().into_values());
     assert!(machines.is_empty() || machines[0] != machines[1], "{machines:?}");
     tokio::join!(ours.remove(), theirs.remove());
