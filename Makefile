@@ -2,7 +2,7 @@
 
 SUITE ?= suites/quick.yaml
 
-.PHONY: run test bench bench-checker bench-cost bench-hooks bench-reports dist lint build compiler engine stop-engine
+.PHONY: run test test-engines bench bench-checker bench-cost bench-hooks bench-jobs bench-reports dist lint build compiler engine stop-engine
 .NOTPARALLEL:
 
 run: engine build
@@ -20,7 +20,10 @@ test: engine compiler
 	$(TEST) $(SKIP)
 	$(TEST) $(SKIP) --ignored --test-threads 1
 
-bench: bench-checker bench-cost bench-hooks bench-reports
+test-engines: engine compiler
+	scripts/engines/test $(ENGINES)
+
+bench: bench-checker bench-cost bench-hooks bench-jobs bench-reports
 
 bench-checker: compiler
 	scripts/bench-checker
@@ -30,6 +33,9 @@ bench-cost: engine compiler
 
 bench-hooks: engine build
 	scripts/bench-hooks
+
+bench-jobs: engine build
+	scripts/bench-jobs
 
 bench-reports: build
 	scripts/bench-reports

@@ -21,6 +21,11 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: make build
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/shakedown/downloads
+          key: shakedown-downloads-${{ github.run_id }}-${{ github.job }}
+          restore-keys: shakedown-downloads-
       - name: Run the tests that always find their bug
         run: |
           tests=$(target/release/shakedown run suites/known-bad.yaml --dry-run --json |

@@ -37,6 +37,11 @@ jobs:
         with:
           name: build
           path: build
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/shakedown/downloads
+          key: shakedown-downloads-${{ github.run_id }}-${{ github.job }}
+          restore-keys: shakedown-downloads-
       - name: Fetch what earlier hunts tried
         env:
           GH_TOKEN: ${{ github.token }}

@@ -44,6 +44,11 @@ jobs:
           fi
       - uses: actions/checkout@v4
       - run: make build
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/shakedown/downloads
+          key: shakedown-downloads-${{ github.run_id }}-${{ github.job }}
+          restore-keys: shakedown-downloads-
       - name: Build the images
         run: |
           mkdir build

@@ -146,3 +146,19 @@ fn a_full_standard_error_changes_no_exit_code() {
     Ran::from(desk.command("run quick --shard 9/9 --dry-run").stderr(full).output().unwrap())
         .assert(0, &[]);
 }
+
+#[test]
+fn kubernetes_needs_a_registry_and_a_context_that_exists() {
+    let desk = Desk::new();
+    desk.write("config", "current-context: gone\ncontexts: []");
+    let run = |arguments: &str| -> Ran {
+        let mut command = desk.command(&format!("run quick {arguments}"));
+        command.env("KUBECONFIG", desk.path("config")).env_remove("SHAKEDOWN_REGISTRY");
+        command.output().unwrap().into()
+    };
+    run("--engine kubernetes").assert(2, &["needs --registry"]);
+    run("--engine kubernetes --registry you/images").assert(2, &["expected a host"]);
+    run("--engine docker --context prod").assert(2, &["for --engine kubernetes"]);
+    run("--engine kubernetes --registry localhost/a").assert(4, &["the context \"gone\""]);
+    assert!(!desk.path("results").exists());
+}

@@ -16,16 +16,19 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
+use bytes::Bytes;
 use shakedown_checker::event::ExitCause;
 use shakedown_nemesis::{Ability, Excuses, Exec, Node, NodeKind, NodeName, Nodes, Output, State};
 use shakedown_systems::description::{Command, NodeSpec, Payload};
-use tokio::io::BufReader;
+use tokio::io::{AsyncReadExt, BufReader};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
+use tokio_util::io::StreamReader;
 
 use crate::{
-    Check, Cluster, ClusterSpec, Connection, Engine, Exit, Exits, Images, Owner, Progress, Room,
+    Check, Cluster, ClusterSpec, Connection, Engine, Exit, Exits, Images, MaybeCut, Owner,
+    Progress, Room,
 };
 use broker::Broker;
 pub use broker::Bug;
@@ -38,6 +41,8 @@ pub struct Flaws {
     pub bugs: Vec<Bug>,
     /// The machine has next to no processor time to give.
     pub is_starved: bool,
+    /// It cannot tell whether a dead client's output is whole.
+    pub cuts_output: bool,
     /// The engine goes away after this long.
     pub engine_fails_after: Option<Duration>,
 }
@@ -257,8 +262,9 @@ impl Nodes for MemoryCluster {
         }
         let (ours, theirs) = tokio::io::duplex(1 << 20);
         let (output, input) = tokio::io::split(ours);
-        let _ =
-            node.connections.send(Connection { input: Box::pin(input), output: Box::pin(output) });
+        let cut = self.flaws.cuts_output.then(|| Err::<Bytes, _>(std::io::Error::other(MaybeCut)));
+        let output = Box::pin(output.chain(StreamReader::new(futures::stream::iter(cut))));
+        let _ = node.connections.send(Connection { input: Box::pin(input), output });
         let mut task = lock(&node.task);
         let process = Process {
             name: name.0.clone(),

@@ -1,6 +1,7 @@
 //! Whole tests against the fake broker, on the engine in memory and a paused clock.
 
 mod bugs;
+mod engines;
 mod hunt;
 mod reproduce;
 mod retries;

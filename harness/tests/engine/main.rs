@@ -10,7 +10,7 @@ use outside::Outside;
 use shakedown_checker::event::ExitCause;
 use shakedown_engines::{Connection, Exit, Owner};
 use shakedown_nemesis::{Excuse, Exec, Needs, State};
-use shakedown_systems::description::{NodeSpec, Payload};
+use shakedown_systems::description::{Image, NodeSpec, Payload};
 use support::{Fixture, PATIENCE, client, name, server, server_running};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
@@ -204,5 +204,68 @@ async fn a_kill_leaves_no_process_of_the_payload_not_even_a_daemon() {
     it.sh("n1", "until pgrep -fx 'sleep 987'; do sleep 0.05; done").await;
     it.cluster.kill(&name("n1")).await.unwrap();
     assert_eq!(it.try_sh("n1", "pgrep -fx 'sleep 987'").await.code, 1);
+    it.remove().await;
+}
+
+#[tokio::test]
+#[ignore = "needs an engine"]
+async fn output_that_waited_for_a_frozen_controller_is_not_taken_for_whole_unless_that_is_known() {
+    let it = create(vec![client("c1", "sleep 1; echo last")]).await.ready().await;
+    let Connection { mut output, input: _open } = it.cluster.connection(&name("c1")).await.unwrap();
+    // The test has one thread, so this holds up all that reads.
+    std::thread::sleep(Duration::from_secs(4));
+    let mut said = Vec::new();
+    let is_whole = output.read_to_end(&mut said).await.is_ok();
+    assert_eq!((&said[..], is_whole), (&b"last\n"[..], it.engine.name() == "kubernetes"));
+    it.remove().await;
+}
+
+/// A server from a folder with this Dockerfile, which runs as its image says.
+fn built_from(folder: &std::path::Path, dockerfile: &str) -> NodeSpec {
+    std::fs::write(folder.join("Dockerfile"), dockerfile).unwrap();
+    let mut node = server("n1");
+    let Payload::Server(server) = &mut node.payload else { unreachable!() };
+    (server.program.image, server.program.command) = (Image::Folder(folder.into()), Vec::new());
+    server.program.files.insert("/etc/word".into(), "given".into());
+    node
+}
+
+#[tokio::test]
+#[ignore = "needs an engine"]
+async fn an_image_runs_as_it_says_and_is_built_again_only_if_its_sources_change() {
+    let (engine, folder) = (support::engine().await, tempfile::tempdir().unwrap());
+    engine.prepare_images(&[server("n1")], &|_| ()).await.unwrap();
+    let dockerfile = r#"FROM shakedown/echo
+        USER 1234
+        WORKDIR /etc
+        ENTRYPOINT ["sh", "-c"]
+        CMD ["echo $(id -u) $(cat word) >/data/said; exec socat TCP-LISTEN:7000,fork PIPE"]"#;
+    let builds = async |dockerfile: &str| {
+        let said = std::sync::Mutex::new(String::new());
+        let (node, note) =
+            (built_from(folder.path(), dockerfile), |it: &str| said.lock().unwrap().push_str(it));
+        engine.prepare_images(&[node], &note).await.unwrap();
+        said.into_inner().unwrap().contains("building")
+    };
+    let changed = format!("{dockerfile}\nENV A=1");
+    assert_eq!(
+        [builds(&changed).await, builds(&changed).await, builds(dockerfile).await],
+        [true, false, true]
+    );
+
+    let it = create(vec![built_from(folder.path(), dockerfile)]).await.ready().await;
+    assert_eq!(it.sh("n1", "cat /data/said").await, "1234 given");
+    it.remove().await;
+}
+
+#[tokio::test]
+#[ignore = "needs an engine"]
+async fn a_clock_is_refused_for_an_image_that_cannot_load_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let node = built_from(folder.path(), "FROM scratch\nCOPY Dockerfile /\nCMD [\"/server\"]");
+    let it = Fixture::create(vec![node], Needs { clock: true, ..Needs::default() }).await;
+    let error = it.cluster.launch().await.unwrap_err().to_string();
+    assert!(error.contains("the clock of n1 cannot be moved: that takes glibc 2.34"), "{error}");
+    it.sh("n1", r"! grep -aE 'GLIBC_2\.(3[5-9]|4[0-9])' /opt/clock/libfaketime.so").await;
     it.remove().await;
 }

@@ -183,3 +183,23 @@ fn a_test_of_the_same_name_in_another_suite_is_no_baseline() {
         "not compared",
     );
 }
+
+#[test]
+fn runs_are_compared_only_with_those_that_shared_their_engine_alike() {
+    let dir = scratch();
+    let ran = |name: &str, day, jobs, latency| {
+        let shard = Shard::new(dir.path().join(name), day).with(|it| it.info.sharing.jobs = jobs);
+        shard.run("a", taking(latency)).end().dir
+    };
+    let judge = |now| gate(&[now], None, Some(&dir.path().join("earlier")), TODAY).unwrap();
+    ran("earlier/alone", 1, 1, 10);
+    let shared = ran("shared", 3, 2, 110);
+    assert_gate(
+        judge(shared.clone()),
+        Status::Unknown,
+        "--jobs 2, and earlier with --engine docker --jobs 1",
+    );
+    ran("earlier/shared", 2, 2, 110);
+    assert_gate(judge(shared), Status::Passed, "1 earlier run");
+    assert_gate(judge(ran("alone", 3, 1, 110)), Status::Failed, "p50");
+}

@@ -232,3 +232,19 @@ fn only_an_override_that_chooses_the_build_passes_for_the_suite_file() {
         assert_gate(judge(dir.path()), without_suite, set);
     }
 }
+
+#[test]
+fn an_image_is_one_build_under_any_id_if_its_content_is_the_same() {
+    let status = |contents: [&str; 2]| {
+        let dir = scratch();
+        for (id, content) in ["x", "y"].into_iter().zip(contents) {
+            let shard = Shard::new(dir.path().join(id), 1).with(|it| {
+                it.info.images = [("kafka".into(), id.into())].into();
+                it.info.image_contents = [("kafka".into(), content.into())].into();
+            });
+            shard.run("a", CLEAN).end();
+        }
+        gate(&[dir.path().into()], None, None, TODAY).unwrap().status
+    };
+    assert_eq!([status(["1", "1"]), status(["1", "2"])], [Status::Passed, Status::Unknown]);
+}
