@@ -11,6 +11,9 @@ inputs:
   baseline:
     description: A folder of earlier results to compare with
     default: ""
+  release:
+    description: The tag of the release to fetch, if the action is not used at that tag
+    default: ""
   executable:
     description: A Shakedown to use in place of this action's own release
     default: ""
@@ -41,7 +44,7 @@ runs:
         EXECUTABLE: ${{ inputs.executable }}
         ALLOW_RERUN: ${{ inputs.allow-rerun }}
         REPOSITORY: ${{ github.action_repository }}
-        RELEASE: ${{ github.action_ref }}
+        RELEASE: ${{ inputs.release || github.action_ref }}
         GH_TOKEN: ${{ github.token }}
       run: '"$GITHUB_ACTION_PATH/scripts/action"'
     - uses: actions/cache/save@v4

@@ -13,8 +13,8 @@ pub struct Room {
 }
 
 impl Room {
-    pub(crate) const SERVER: Self = Self { millicores: 200, mib: 512 };
-    pub(crate) const CLIENT: Self = Self { millicores: 50, mib: 128 };
+    pub(crate) const SERVER: Self = Self { millicores: 200, mib: 768 };
+    pub(crate) const CLIENT: Self = Self { millicores: 50, mib: 192 };
 
     pub(crate) fn for_node(node: &NodeSpec) -> Self {
         if node.payload.server().is_some() { Self::SERVER } else { Self::CLIENT }

@@ -112,13 +112,6 @@ impl<'a> Series<'a> {
         self.tests.len() * self.rounds as usize
     }
 
-    /// How many clusters do run at once.
-    pub(crate) fn jobs(&self) -> u32 {
-        let own =
-            self.runs().take(self.planned_count()).filter(|it| it.1.shard == self.shard.number);
-        if self.at_least.is_zero() { self.jobs.min(own.count().max(1) as u32) } else { self.jobs }
-    }
-
     /// What to tell the user of the tests that this engine cannot run.
     pub(crate) fn refusals(&self, engine: &dyn Engine) -> impl Iterator<Item = String> {
         let refusal = |(test, run): (&Test, PlannedRun)| {
@@ -155,9 +148,7 @@ impl<'a> Series<'a> {
             record,
             statuses: Vec::new(),
         });
-        runner
-            .at_once(self.jobs(), async |runner| self.work(runner, &ledger, &folder).await)
-            .await?;
+        runner.at_once(self.jobs, async |runner| self.work(runner, &ledger, &folder).await).await?;
 
         let mut record = ledger.into_inner().record;
         let interrupted = runner.interrupt.is_cancelled();

@@ -47,7 +47,8 @@ pub(crate) trait Containers: Send + Sync {
     async fn exec(&self, node: &NodeName, place: Place, exec: Exec) -> Result<Output>;
     /// Runs a command in the image, and with the folders, of a payload that does not run.
     async fn try_out(&self, spec: &NodeSpec, command: Vec<String>) -> Result<Output>;
-    /// Runs a command once on each machine that has a node, out of the faults' reach.
+    /// Runs a command once on each machine that has a node, out of the faults' reach. It comes before
+    /// the system is blamed for a wait, so it also fails if the engine has lost part of the cluster.
     async fn exec_on_machines(&self, exec: Exec) -> Result<Vec<Output>>;
 
     /// Starts the process of a payload.

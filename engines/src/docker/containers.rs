@@ -237,6 +237,10 @@ impl Containers for DockerContainers {
             (&self.id.payload(node), KillContainerOptions { signal: signal.into() });
         match call("signal", name, self.engine.api.kill_container(name, Some(options))).await {
             Err(error) if status(&error) == Some(StatusCode::CONFLICT) => Ok(()),
+            // Podman fails in other ways if the process is just ending by itself.
+            Err(error) if status(&error).is_some() => {
+                self.engine.ended_state(name).await.map(drop).or(Err(error))
+            }
             sent => sent,
         }
     }

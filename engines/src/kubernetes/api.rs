@@ -1,6 +1,7 @@
 //! The connection to a Kubernetes API server.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,6 +10,7 @@ use kube::api::PostParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 use serde_json::json;
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use crate::cluster::CALL_LIMIT;
@@ -30,6 +32,8 @@ pub(super) struct Kubernetes {
     pub(super) client: Client,
     pub(super) context: String,
     server: String,
+    /// Held while a cluster's pods are placed, or two could each hold half of what the other needs.
+    pub(super) placing: Arc<Mutex<()>>,
 }
 
 impl Kubernetes {
@@ -44,7 +48,7 @@ impl Kubernetes {
         let config = Config::from_custom_kubeconfig(kubeconfig, &options).await;
         let config = config.with_context(|| format!("cannot use the context {context:?}"))?;
         let server = config.cluster_url.to_string();
-        let this = Self { client: config.try_into()?, context, server };
+        let this = Self { client: config.try_into()?, context, server, placing: Arc::default() };
         this.ping().await.with_context(|| format!("cannot reach {this}"))?;
         Ok(this)
     }

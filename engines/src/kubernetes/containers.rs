@@ -9,11 +9,11 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::future::{try_join, try_join_all};
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use shakedown_nemesis::{Exec, NodeName, Output, State};
-use shakedown_systems::description::{NodeSpec, Payload, Place, full_host_name};
+use shakedown_systems::description::{Image, NodeSpec, Payload, Place, full_host_name};
 use tokio::sync::SetOnce;
 
 use super::api::Kubernetes;
@@ -84,8 +84,7 @@ impl PodContainers {
             (self.run.clone(), self.pods.clone(), name.clone(), link.breakage());
         tokio::spawn(async move {
             if let Some(why) = breakage.await {
-                let doom = pods.doom(&pod_name(&name)).await.ok().flatten();
-                run.report_trouble(&name, &anyhow!(doom.unwrap_or(why)));
+                run.report_trouble(&name, &explain(pods, name.clone(), anyhow!(why)).await);
             }
         });
         Arc::new(link)
@@ -99,17 +98,26 @@ impl PodContainers {
     async fn start_pods(&self) -> Result<()> {
         let specs = &self.run.spec.nodes;
         let zones = &self.api.machines().await?.zones_of_racks(specs);
+        let mut manifests = vec![self.manifests().lease()?];
+        for spec in specs {
+            manifests.push(
+                self.manifests()
+                    .node(spec, spec.node.rack.as_ref().and_then(|it| zones.get(it)))?,
+            );
+        }
+        let placing = self.api.placing.lock().await;
+        try_join_all(Vec::from_iter(manifests.into_iter().map(|it| self.pods.place(it)))).await?;
+        drop(placing);
+
         let lease = async {
-            let (placed, link) = self.pods.start(self.manifests().lease()?).await?;
+            let (placed, link) = self.pods.reach(LEASE).await?;
             let link = self.watched(&NodeName(LEASE.into()), link);
             *self.lease.lock() = Some(link.clone());
             anyhow::Ok((placed.address, link))
         };
         let nodes = specs.iter().map(|spec| async move {
-            let (name, zone) =
-                (&spec.node.name, spec.node.rack.as_ref().and_then(|it| zones.get(it)));
-            let (Placed { address, machine }, link) =
-                self.pods.start(self.manifests().node(spec, zone)?).await?;
+            let name = &spec.node.name;
+            let (Placed { address, machine }, link) = self.pods.reach(&pod_name(name)).await?;
             let node = Node {
                 address,
                 machine,
@@ -122,6 +130,45 @@ impl PodContainers {
         });
         let ((outside, lease), _) = try_join(lease, try_join_all(Vec::from_iter(nodes))).await?;
         isolation::isolate(self, &self.addresses(), (outside, &lease)).await
+    }
+
+    /// Has the machine pull the images of upgrades now, and not while the node is down. As on Docker, the
+    /// data folder starts with what a user's image has there.
+    async fn sample_images(&self, spec: &NodeSpec) -> Result<()> {
+        let (name, pod) = (&spec.node.name, &pod_name(&spec.node.name));
+        let Some(own) = spec.payload.program().map(|it| &it.image) else { return Ok(()) };
+        let variants = self
+            .run
+            .spec
+            .variants
+            .iter()
+            .flat_map(|it| &it.nodes)
+            .filter(|it| it.node.name == *name);
+        let later = Vec::from_iter(
+            variants.filter_map(|it| Some(&it.payload.program()?.image)).filter(|it| *it != own),
+        );
+        for (number, image) in later.into_iter().enumerate() {
+            self.pods
+                .add(pod, self.manifests().sample(image, &format!("sample-{number}"))?)
+                .await?;
+        }
+        if let Some(data) = spec.node.data.as_ref().filter(|_| !matches!(own, Image::Built(_))) {
+            let sample = self.pods.add(pod, self.manifests().sample(own, "sample")?).await?;
+            let copy = r#"[ ! -d "/proc/$2/root$1" ] || cp -a "/proc/$2/root$1/." "$1""#;
+            <dyn Containers>::script(self, name, copy, &[data, &sample.pid.to_string()]).await?;
+        }
+        Ok(())
+    }
+
+    /// Fails if a pod is lost or a machine is cut off, so that the system is not blamed for that.
+    async fn confirm_cluster(&self) -> Result<()> {
+        let nodes = self.nodes.lock().clone();
+        try_join_all(Vec::from_iter(nodes.keys().map(|it| self.confirm_node(it)))).await?;
+        let lease = self.lease.lock().clone().context("the cluster has no lease")?;
+        let machines = nodes.values().map(|it| (&it.machine, it.address)).into_group_map();
+        let reached =
+            machines.iter().map(|(machine, pods)| isolation::confirm_reach(&lease, machine, pods));
+        try_join_all(Vec::from_iter(reached)).await.map(drop)
     }
 
     async fn add_payload(&self, spec: &NodeSpec) -> Result<()> {
@@ -148,6 +195,11 @@ impl PodContainers {
     }
 }
 
+/// Kubernetes's own reason for a broken link, if it has one.
+async fn explain(pods: Arc<Pods>, node: NodeName, error: anyhow::Error) -> anyhow::Error {
+    pods.doom(&pod_name(&node)).await.ok().flatten().map_or(error, anyhow::Error::msg)
+}
+
 #[async_trait]
 impl Containers for PodContainers {
     async fn open(&self) -> Result<()> {
@@ -156,12 +208,13 @@ impl Containers for PodContainers {
     }
 
     async fn make_node(&self, spec: &NodeSpec) -> Result<()> {
+        self.unless_over(self.sample_images(spec)).await?;
         self.unless_over(self.add_payload(spec)).await
     }
 
     async fn replace_payload(&self, spec: &NodeSpec) -> Result<()> {
         let (old, _) = self.payload(&spec.node.name)?;
-        self.make_node(spec).await.map(|()| old.close())
+        self.unless_over(self.add_payload(spec)).await.map(|()| old.close())
     }
 
     fn address(&self, node: &NodeName) -> Result<IpAddr> {
@@ -191,6 +244,7 @@ impl Containers for PodContainers {
     }
 
     async fn exec_on_machines(&self, exec: Exec) -> Result<Vec<Output>> {
+        self.confirm_cluster().await?;
         let nodes =
             self.machines().into_iter().unique_by(|it| it.1.clone()).map(|it| it.0).collect_vec();
         try_join_all(nodes.iter().map(|node| self.exec(node, Place::Agent, exec.clone()))).await
@@ -209,7 +263,15 @@ impl Containers for PodContainers {
         let (name, (link, env)) = (&spec.node.name, self.payload(&spec.node.name)?);
         let started =
             link.start(Exec { command, env, timeout: None }, spec.payload.server().is_none());
-        started.await.with_context(|| format!("cannot start {name}"))
+        let Process { output, input } =
+            started.await.with_context(|| format!("cannot start {name}"))?;
+        let (pods, name) = (self.pods.clone(), name.clone());
+        Ok(Process {
+            output: output
+                .or_else(move |error| explain(pods.clone(), name.clone(), error).map(Err))
+                .boxed(),
+            input,
+        })
     }
 
     async fn ending(&self, spec: &NodeSpec) -> Result<Ending> {
@@ -223,10 +285,12 @@ impl Containers for PodContainers {
     }
 
     async fn confirm_node(&self, node: &NodeName) -> Result<()> {
-        match self.pods.doom(&pod_name(node)).await? {
-            Some(why) => bail!(why),
-            None => self.order(node, Order::Report).await.map(drop),
+        if let Some(why) = self.pods.doom(&pod_name(node)).await? {
+            bail!("{node}: {why}");
         }
+        let Node { agent, payload, .. } = self.node(node)?;
+        let link = payload.map_or(agent, |it| it.0);
+        link.order(Order::Report).await.map(drop).with_context(|| format!("on {node}"))
     }
 
     async fn state(&self, node: &NodeName) -> Result<State> {

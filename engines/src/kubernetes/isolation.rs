@@ -36,3 +36,13 @@ pub(super) async fn isolate(
         .map(drop)
         .context("no payload was started, as it is not proved that nodes reach only each other")
 }
+
+/// Fails unless the lease reaches one of these pods. No fault stands between them.
+pub(super) async fn confirm_reach(lease: &Link, machine: &str, pods: &[Ipv4Addr]) -> Result<()> {
+    let script = r#"for pod in $1; do
+        [[ $(socat -u /dev/null "TCP4:$pod:1,connect-timeout=4" 2>&1) != *refused* ]] || exit 0
+    done; exit 1"#;
+    let output = lease.run(bash(script, &[&pods.iter().take(4).join(" ")]), Vec::new()).await?;
+    ensure!(output.code == 0, "the network between Kubernetes's machines has cut off {machine}");
+    Ok(())
+}

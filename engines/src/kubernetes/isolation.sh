@@ -15,7 +15,8 @@ until connect "$outside" 2 >/dev/null; do
     sleep 0.2
 done
 
-# A connection that a proxy in the agent has taken over goes to 127.0.0.1.
+# A connection that a proxy in the agent has taken over goes to 127.0.0.1. The pod outside may only
+# knock at the closed port 1, to see that the machine can be reached.
 nft -f - <<RULES
 table inet isolation {
     counter refused {}
@@ -23,12 +24,14 @@ table inet isolation {
         type filter hook output priority 10; policy drop;
         oif lo accept
         ip daddr { 127.0.0.1, $nodes } accept
+        ip daddr $2 tcp sport 1 tcp flags & rst == rst accept
         counter name refused reject
     }
     chain input {
         type filter hook input priority -10; policy drop;
         iif lo accept
         ip saddr { $nodes } accept
+        ip saddr $2 tcp dport 1 accept
         icmp type destination-unreachable accept
     }
 }

@@ -64,8 +64,10 @@ fn quantity(text: &str) -> Option<f64> {
 }
 
 impl Machines {
+    /// A quarter is left for the system's own pods, and for gaps that no pod fits.
     pub(super) fn room(&self) -> Room {
-        self.0.iter().map(|it| it.room).sum()
+        let Room { millicores, mib } = self.0.iter().map(|it| it.room).sum();
+        Room { millicores: millicores * 3 / 4, mib: mib * 3 / 4 }
     }
 
     fn zones(&self) -> Vec<&String> {
@@ -83,7 +85,13 @@ impl Machines {
 
 impl fmt::Display for Machines {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, with {}; zones: {}", self.0.len(), self.room(), self.zones().len())
+        write!(
+            f,
+            "{}, with {} for clusters; zones: {}",
+            self.0.len(),
+            self.room(),
+            self.zones().len()
+        )
     }
 }
 

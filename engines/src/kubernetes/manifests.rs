@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 use shakedown_nemesis::{Needs, NodeName};
-use shakedown_systems::description::{NodeSpec, Payload};
+use shakedown_systems::description::{Image, NodeSpec, Payload};
 
 use super::machines::{PLATFORM, ZONE_LABEL};
 use super::registry::Registry;
@@ -43,8 +43,8 @@ impl Manifests<'_> {
     }
 
     pub(super) fn node(&self, spec: &NodeSpec, zone: Option<&String>) -> Result<Value> {
-        // With the last, it puts files into its payload.
-        let capabilities = [&AGENT_CAPABILITIES[..], &["SYS_CHROOT"]].concat();
+        // With the last two, it puts files into its payload.
+        let capabilities = [&AGENT_CAPABILITIES[..], &["CHOWN", "SYS_CHROOT"]].concat();
         let mut agent = self.supervised(AGENT, self.own_image()?, &capabilities)?;
         let folders = self.folders(spec)?;
         agent["volumeMounts"] = mounts(&folders);
@@ -86,6 +86,14 @@ impl Manifests<'_> {
         Ok(container)
     }
 
+    /// An ephemeral container that shows an image's own files, and runs nothing of them.
+    pub(super) fn sample(&self, image: &Image, name: &str) -> Result<Value> {
+        let mut container =
+            self.supervised(name, self.registry.reference(self.run.image(image)?)?, &[])?;
+        container["volumeMounts"] = json!([{ "name": "program", "mountPath": program::FOLDER }]);
+        Ok(container)
+    }
+
     fn own_image(&self) -> Result<String> {
         self.registry.reference(self.registry.program()?)
     }
@@ -120,7 +128,10 @@ impl Manifests<'_> {
         json!({
             "metadata": {
                 "name": name,
-                "annotations": { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" },
+                "annotations": {
+                    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+                    "karpenter.sh/do-not-disrupt": "true",
+                },
             },
             "spec": {
                 "containers": [agent],

@@ -20,9 +20,16 @@ use crate::cluster::CALL_LIMIT;
 const START_LIMIT: Duration = Duration::from_mins(10);
 const POLL: Duration = Duration::from_millis(250);
 const BUFFER_BYTES: usize = 64 << 10;
-/// Why a container waits, when that will not pass.
-const STUCK: [&str; 4] =
-    ["ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError"];
+/// Why a container waits, after a failure.
+const STUCK: [&str; 5] = [
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "CreateContainerConfigError",
+    "CreateContainerError",
+];
+/// The kubelet tries again, and a registry that is busy may then answer.
+const STUCK_LIMIT: Duration = Duration::from_secs(90);
 
 pub(super) struct Pods(Api<Pod>);
 
@@ -37,8 +44,8 @@ impl Pods {
         Self(Api::namespaced(api.client.clone(), &namespaces::name(id)))
     }
 
-    /// Makes a pod, and waits until its agent answers.
-    pub(super) async fn start(&self, manifest: Value) -> Result<(Placed, Link)> {
+    /// Makes a pod, and waits until it has been given a machine.
+    pub(super) async fn place(&self, manifest: Value) -> Result<()> {
         let pod: Pod = serde_json::from_value(manifest)?;
         let name = &pod.metadata.name.clone().unwrap_or_default();
         let began = Instant::now();
@@ -52,6 +59,13 @@ impl Pods {
             }
             sleep(POLL).await;
         }
+        self.watch(name, AGENT, |pod| pod.spec.as_ref().is_some_and(|it| it.node_name.is_some()))
+            .await
+            .map(drop)
+    }
+
+    /// Waits until a pod's agent answers.
+    pub(super) async fn reach(&self, name: &str) -> Result<(Placed, Link)> {
         let is_running =
             |pod: &Pod| pod.status.as_ref().and_then(|it| it.phase.as_deref()) == Some("Running");
         let placed = placed(self.watch(name, AGENT, is_running).await?);
@@ -88,10 +102,15 @@ impl Pods {
         container: &str,
         is_done: impl Fn(&Pod) -> bool,
     ) -> Result<Pod> {
-        let began = Instant::now();
+        let (began, mut stuck_since) = (Instant::now(), None);
         loop {
             let pod = call("look at the pod", name, self.0.get(name)).await?;
-            if let Some(why) = failure(&pod, container).or_else(|| doom(&pod)) {
+            let is_final = |&(_, has_ended): &_| {
+                has_ended || stuck_since.get_or_insert_with(Instant::now).elapsed() > STUCK_LIMIT
+            };
+            if let Some(why) =
+                failure(&pod, container).filter(is_final).map(|it| it.0).or_else(|| doom(&pod))
+            {
                 bail!("the pod {name} did not start: {why}");
             } else if is_done(&pod) {
                 return Ok(pod);
@@ -130,6 +149,15 @@ fn placed(pod: Pod) -> Result<Placed> {
 
 fn doom(pod: &Pod) -> Option<String> {
     let status = pod.status.as_ref()?;
+    let containers = [&status.container_statuses, &status.ephemeral_container_statuses];
+    let mut ends = containers
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|it| it.state.as_ref()?.terminated.as_ref());
+    if ends.any(|it| it.reason.as_deref() == Some("OOMKilled")) {
+        return Some("its machine ran out of memory".into());
+    }
     let mut conditions = status.conditions.iter().flatten();
     let disruption = conditions.find(|it| it.type_ == "DisruptionTarget" && it.status == "True");
     let has_failed = status.phase.as_deref() == Some("Failed");
@@ -140,7 +168,8 @@ fn doom(pod: &Pod) -> Option<String> {
     }
 }
 
-fn failure(pod: &Pod, container: &str) -> Option<String> {
+/// With it comes whether the container has ended.
+fn failure(pod: &Pod, container: &str) -> Option<(String, bool)> {
     let status = pod.status.as_ref()?;
     let own = [&status.container_statuses, &status.ephemeral_container_statuses];
     let own = own.into_iter().flatten().flatten().filter(|it| it.name == container);
@@ -150,7 +179,8 @@ fn failure(pod: &Pod, container: &str) -> Option<String> {
             state.waiting.iter().filter(|it| STUCK.contains(&it.reason.as_deref().unwrap_or("")));
         let ended = state.terminated.iter().filter(|it| it.exit_code != 0);
         let said = waiting.map(|it| &it.message).chain(ended.map(|it| &it.message)).next()?;
-        Some(format!("{name}: {}", said.as_deref().unwrap_or("it has ended").trim()))
+        let why = format!("{name}: {}", said.as_deref().unwrap_or("it has ended").trim());
+        Some((why, state.terminated.is_some()))
     };
     status.init_container_statuses.iter().flatten().chain(own).find_map(why)
 }

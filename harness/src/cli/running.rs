@@ -112,7 +112,7 @@ async fn run_series(
         return Ok((Status::Passed, Vec::new()));
     }
     let runner = args.engine.runner(args.keep, context).await?;
-    engine::admit(series.jobs(), &series.tests, &*runner.engine).await?;
+    engine::admit(series.jobs, &series.tests, &*runner.engine).await?;
     series.refusals(&*runner.engine).for_each(say);
     let mut ran = Vec::new();
     let show = |result: &shakedown_reports::RunResult, folder: &Path| {

@@ -14,7 +14,7 @@ async fn jobs_share_the_runs_of_a_series_and_each_result_says_so() {
     let suite = Suite::from_text(
         "defaults: { duration: 1s, faults: [] }\ntests: [{ name: a }, { name: b }, { name: c }]",
     );
-    let (out, series) = (tempfile::tempdir().unwrap(), Series { jobs: 8, ..Series::once(&suite) });
+    let (out, series) = (tempfile::tempdir().unwrap(), Series { jobs: 3, ..Series::once(&suite) });
     let (mut runs, runner) = (Vec::new(), runner(Vec::new()));
     let show = |result: &RunResult, _: &_| runs.push(result.run.clone().unwrap());
     let (folder, record) = series.run(&runner, out.path(), show).await.unwrap();

@@ -120,6 +120,7 @@ async fn a_server_that_cannot_start_is_reported_in_its_own_words() {
     assert!(it.cluster.log_tail(&name("n1"), 1).await.ends_with("Z bad setting"));
 
     assert!(it.sh("n1", "shakedown --version").await.starts_with("shakedown "));
+    assert_eq!(it.sh("n1", "sleep 100 & echo left").await, "left");
     let command = vec!["sleep".into(), "1000".into()];
     let slow = Exec { command, timeout: Some(Duration::from_millis(200)), ..Exec::default() };
     let error = it.cluster.exec(&name("n1"), slow).await.unwrap_err();
@@ -191,6 +192,7 @@ async fn nodes_reach_each_other_and_neither_their_machine_nor_another_cluster() 
     let gateway = format!("{}.1", address(&ours).rsplit_once('.').unwrap().0);
     let pings = async |to: &str| ours.try_sh("n2", &format!("ping -c 1 -W 1 {to}")).await.code == 0;
     assert_eq!((pings("n1").await, pings(&gateway).await), (true, false));
+    assert!(ours.cluster.cpu_share().await.unwrap() > 0.0);
     let machines = Vec::from_iter(ours.cluster.machines().into_values());
     assert!(machines.is_empty() || machines[0] != machines[1], "{machines:?}");
     tokio::join!(ours.remove(), theirs.remove());
@@ -236,10 +238,11 @@ async fn an_image_runs_as_it_says_and_is_built_again_only_if_its_sources_change(
     let (engine, folder) = (support::engine().await, tempfile::tempdir().unwrap());
     engine.prepare_images(&[server("n1")], &|_| ()).await.unwrap();
     let dockerfile = r#"FROM shakedown/echo
+        RUN mkdir /data && echo seed >/data/said && chown -R 1234 /data
         USER 1234
         WORKDIR /etc
         ENTRYPOINT ["sh", "-c"]
-        CMD ["echo $(id -u) $(cat word) >/data/said; exec socat TCP-LISTEN:7000,fork PIPE"]"#;
+        CMD ["echo $(id -u) $(cat word) >>/data/said; exec socat TCP-LISTEN:7000,fork PIPE"]"#;
     let builds = async |dockerfile: &str| {
         let said = std::sync::Mutex::new(String::new());
         let (node, note) =
@@ -254,7 +257,7 @@ async fn an_image_runs_as_it_says_and_is_built_again_only_if_its_sources_change(
     );
 
     let it = create(vec![built_from(folder.path(), dockerfile)]).await.ready().await;
-    assert_eq!(it.sh("n1", "cat /data/said").await, "1234 given");
+    assert_eq!(it.sh("n1", "cat /data/said").await, "seed\n1234 given");
     it.remove().await;
 }
 

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use shakedown_systems::description::{Borrowed, Fetched, Recipe};
 
 use super::download;
-use super::identity::SOURCES_LABEL;
+use super::identity::{SOURCES_LABEL, Sources};
 use super::mirror::Mirror;
 use crate::archive::archive;
 use crate::docker::engine::{DockerEngine, STEP_LIMIT, follow};
@@ -114,7 +114,7 @@ impl DockerEngine {
         &self,
         tag: &str,
         context: Vec<u8>,
-        sources: Option<String>,
+        sources: Option<Sources>,
         progress: Progress<'_>,
     ) -> Result<()> {
         progress(&format!("building {tag}"));
@@ -125,7 +125,7 @@ impl DockerEngine {
             dockerfile: "Dockerfile".to_owned(),
             t: Some(tag.into()),
             networkmode: (!self.machine.is_remapped).then(|| "host".to_owned()),
-            labels: sources.map(|it| [(SOURCES_LABEL.to_owned(), it)].into()),
+            labels: sources.map(|it| [(SOURCES_LABEL.to_owned(), json!(it).to_string())].into()),
             buildargs: Some(proxies.collect()),
             rm: true,
             forcerm: true,

@@ -28,20 +28,28 @@ pub(super) fn hash(folder: &Path) -> Result<String> {
     Ok(format!("{:x}", Sha256::digest(pack(folder, HeaderMode::Deterministic)?)))
 }
 
-/// The images and stages that a Dockerfile takes from. `None` if a variable or a line break hides one.
+/// The images that a Dockerfile takes from. `None` if a variable names one, or if it
+/// adds a file from the web.
 pub(super) fn images_in(dockerfile: &str) -> Option<Vec<String>> {
-    let mut images = Vec::new();
-    for line in dockerfile.trim_start_matches('\u{feff}').lines() {
+    let (mut images, mut stages) = (Vec::new(), Vec::new());
+    let text =
+        dockerfile.trim_start_matches('\u{feff}').replace("\\\r\n", " ").replace("\\\n", " ");
+    for line in text.lines() {
         let mut words = line.split_whitespace();
         match words.next().map(str::to_ascii_uppercase).as_deref() {
-            Some("FROM") => images.extend(words.find(|it| !it.starts_with("--"))),
-            Some(first) if !first.starts_with('#') => {
-                images.extend(line.split_whitespace().filter_map(|it| it.strip_prefix("--from=")));
+            Some("FROM") => {
+                images.extend(words.find(|it| !it.starts_with("--")));
+                stages.extend(words.nth(1));
             }
+            Some("COPY") => images.extend(words.filter_map(|it| it.strip_prefix("--from="))),
+            Some("ADD") if line.contains("://") => return None,
             _ => {}
         }
     }
-    let is_plain = |name: &&str| !name.contains(['$', '\\', '"']);
+    images.retain(|name| {
+        name.parse::<u32>().is_err() && !stages.iter().any(|it| it.eq_ignore_ascii_case(name))
+    });
+    let is_plain = |name: &&str| !name.contains(['$', '\\', '"', '`']);
     images.iter().all(is_plain).then(|| images.into_iter().map(String::from).collect())
 }
 
@@ -112,8 +120,10 @@ mod tests {
 
     #[test]
     fn the_images_of_a_dockerfile_are_found_unless_a_variable_names_one() {
-        let text = "from --platform=linux/amd64 maven:3 AS build\r\n# FROM old\nFROM jre\nCOPY --from=build /a /a";
-        assert_eq!(images_in(text).unwrap(), ["maven:3", "jre", "build"]);
+        let text = "from --platform=linux/amd64 maven:3 AS Build\r\n# FROM old\nFROM \\\n jre\n\
+                    COPY --from=BUILD /a /a\nCOPY --from=0 /b /b\ncopy --from=tools:1 /c /c";
+        assert_eq!(images_in(text).unwrap(), ["maven:3", "jre", "tools:1"]);
+        assert_eq!(images_in("FROM jre\nADD https://example.com/app.jar /"), None);
         assert_eq!(images_in("ARG BASE=a\nFROM $BASE"), None);
     }
 

@@ -1,12 +1,14 @@
 //! What an image holds, and whether it is still what its sources would build.
 //!
 //! An image that was loaded from another machine is no cache for a build, and may get another id.
-//! So it is known by its content, and carries a hash of its sources as a label.
+//! So it is known by its content, and carries its sources in a label.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use bollard::models::ImageInspect;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use shakedown_systems::description::{Image, Recipe};
@@ -16,6 +18,23 @@ use crate::Prepared;
 use crate::docker::engine::{DockerEngine, call, if_exists};
 
 pub(super) const SOURCES_LABEL: &str = "shakedown.sources";
+
+/// What an image is built from, besides what its tag says.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Sources {
+    /// A hash of its folder.
+    files: String,
+    /// The content of each image that it takes from, if the engine has that.
+    images: BTreeMap<String, String>,
+}
+
+impl Sources {
+    /// An image that the engine lacks cannot have changed here.
+    fn are_as_in(&self, built: &Self) -> bool {
+        self.files == built.files
+            && self.images.iter().all(|(name, it)| built.images.get(name) == Some(it))
+    }
+}
 
 impl DockerEngine {
     async fn look_for(&self, name: &str) -> Result<Option<ImageInspect>> {
@@ -44,34 +63,35 @@ impl DockerEngine {
             Image::Built(_) | Image::Named(_) => return Ok(true),
         };
         let label = found.config.and_then(|it| it.labels?.remove(SOURCES_LABEL));
-        Ok(sources.is_some() && label == sources)
+        let built = label.and_then(|it| serde_json::from_str(&it).ok());
+        Ok(sources.zip(built).is_some_and(|(now, built)| now.are_as_in(&built)))
     }
 
-    pub(super) async fn sources_of(&self, recipe: &Recipe) -> Result<Option<String>> {
-        match recipe.borrowed.is_empty() {
-            true => Ok(None),
-            false => {
-                self.hash("", recipe.borrowed.iter().map(|it| it.image.clone()).collect()).await
-            }
+    pub(super) async fn sources_of(&self, recipe: &Recipe) -> Result<Option<Sources>> {
+        if recipe.borrowed.is_empty() {
+            return Ok(None);
         }
+        self.sources(String::new(), recipe.borrowed.iter().map(|it| it.image.clone()).collect())
+            .await
+            .map(Some)
     }
 
     /// `None` if they cannot be told without a build.
-    pub(super) async fn sources_of_folder(&self, folder: &Path) -> Result<Option<String>> {
+    pub(super) async fn sources_of_folder(&self, folder: &Path) -> Result<Option<Sources>> {
         let dockerfile = std::fs::read(folder.join("Dockerfile")).unwrap_or_default();
         match folder::images_in(&String::from_utf8_lossy(&dockerfile)) {
-            Some(images) => self.hash(&folder::hash(folder)?, images).await,
+            Some(images) => self.sources(folder::hash(folder)?, images).await.map(Some),
             None => Ok(None),
         }
     }
 
-    async fn hash(&self, files: &str, images: Vec<String>) -> Result<Option<String>> {
-        let mut hash = Sha256::new_with_prefix(files);
-        for image in images {
-            let found = self.look_for(&image).await?.and_then(prepared);
-            hash.update(found.map_or(image, |it| it.content));
+    async fn sources(&self, files: String, names: Vec<String>) -> Result<Sources> {
+        let mut images = BTreeMap::new();
+        for name in names {
+            let found = self.look_for(&name).await?.and_then(prepared);
+            images.extend(found.map(|it| (name, it.content)));
         }
-        Ok(Some(format!("{:x}", hash.finalize())))
+        Ok(Sources { files, images })
     }
 }
 
@@ -86,4 +106,23 @@ fn prepared(image: ImageInspect) -> Option<Prepared> {
         content: format!("{:x}", Sha256::digest(held.to_string())),
         command,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_base_that_has_changed_outdates_an_image_and_one_that_is_absent_does_not() {
+        let sources = |files: &str, base: Option<&str>| Sources {
+            files: files.into(),
+            images: base.map(|it| ("base".into(), it.into())).into_iter().collect(),
+        };
+        let built = sources("a", Some("1"));
+        let now = [("a", Some("1")), ("a", None), ("a", Some("2")), ("b", Some("1"))];
+        assert_eq!(
+            now.map(|(files, base)| sources(files, base).are_as_in(&built)),
+            [true, true, false, false]
+        );
+    }
 }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
@@ -24,6 +24,10 @@ use protocol::{Event, MOST_FRAME_BYTES, News, Order, Request, Spawn};
 
 /// A controller that has said nothing for this long is dead.
 const SILENCE_LIMIT: Duration = Duration::from_secs(120);
+
+const BEAT: Duration = Duration::from_secs(1);
+/// How long a command's children may hold its output open, as on Docker.
+const OUTPUT_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) fn supervise(socket: &SocketAddr) -> Result<()> {
     // So that no process can leave the tree.
@@ -46,28 +50,37 @@ pub(super) fn supervise(socket: &SocketAddr) -> Result<()> {
     thread::spawn(|| supervisor.reap());
     thread::spawn(|| supervisor.payload.keep_limit());
     supervisor.say(&Event::Hello { pid: std::process::id() });
+    // Reading never waits for writing, or both ends could wait for each other.
+    let (replies, queue) = mpsc::channel();
+    thread::spawn(move || {
+        loop {
+            match queue.recv_timeout(BEAT) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                reply => supervisor.say(&reply.unwrap_or(Event::Beat)),
+            }
+        }
+    });
+    let failure = |error| News::Failed(format!("{error:#}"));
     let (mut inputs, mut stays) = (HashMap::new(), false);
     while let Ok(request) = read(&mut line) {
         match request {
-            Request::Beat => supervisor.say(&Event::Beat),
+            Request::Beat => replies.send(Event::Beat)?,
             Request::Spawn { id, spawn } => match supervisor.spawn(id, spawn) {
                 Ok(input) => inputs.extend(input.map(|it| (id, it))),
-                Err(error) => supervisor.tell(id, News::Failed(format!("{error:#}"))),
+                Err(error) => replies.send(Event::News { id, news: failure(error) })?,
             },
             Request::Input { id, bytes } => drop(inputs.get(&id).map(|it| it.send(bytes))),
             Request::CloseInput { id } => drop(inputs.remove(&id)),
             Request::Order { id, order } => {
                 stays |= matches!(order, Order::Stay);
-                supervisor.tell(
+                replies.send(Event::News {
                     id,
-                    supervisor
-                        .obey(order)
-                        .unwrap_or_else(|error| News::Failed(format!("{error:#}"))),
-                );
+                    news: supervisor.obey(order).unwrap_or_else(failure),
+                })?;
             }
         }
     }
-    drop((inputs, line.shutdown(std::net::Shutdown::Both)));
+    drop((inputs, replies, line.shutdown(std::net::Shutdown::Both)));
     if stays {
         loop {
             thread::park();
@@ -140,7 +153,6 @@ impl Supervisor {
         drop(children);
         if is_payload {
             self.payload.started(pid);
-            self.tell(id, News::Started);
         }
 
         let ((feed, fed), mut stdin) =
@@ -154,22 +166,29 @@ impl Supervisor {
     }
 
     /// Passes on all of a process's output, and then its exit code.
-    fn follow(&self, id: u64, child: Child, exit: &Receiver<i64>, is_payload: bool) {
-        let pass = |stream: &mut dyn Read, news: fn(Bytes) -> News| {
-            let mut buffer = vec![0; 32 << 10];
-            while let Ok(count @ 1..) = stream.read(&mut buffer) {
-                self.tell(id, news(Bytes::copy_from_slice(&buffer[..count])));
-            }
+    fn follow(&'static self, id: u64, child: Child, exit: &Receiver<i64>, is_payload: bool) {
+        self.tell(id, News::Started);
+        let (passing, passed) = mpsc::channel::<()>();
+        let pass = |mut stream: Box<dyn Read + Send>, news: fn(Bytes) -> News| {
+            let passing = passing.clone();
+            thread::spawn(move || {
+                let mut buffer = vec![0; 32 << 10];
+                while let Ok(count @ 1..) = stream.read(&mut buffer) {
+                    self.tell(id, news(Bytes::copy_from_slice(&buffer[..count])));
+                }
+                drop(passing);
+            })
         };
-        let code = thread::scope(|threads| {
-            threads.spawn(|| child.stdout.map(|mut it| pass(&mut it, News::Out)));
-            threads.spawn(|| child.stderr.map(|mut it| pass(&mut it, News::Err)));
-            let code = exit.recv().expect("the reaper never ends");
-            if is_payload {
-                self.payload.ended(code);
-            }
-            code
-        });
+        child.stdout.map(|it| pass(Box::new(it), News::Out));
+        child.stderr.map(|it| pass(Box::new(it), News::Err));
+        drop(passing);
+        let code = exit.recv().expect("the reaper never ends");
+        if is_payload {
+            self.payload.ended(code);
+            let _ = passed.recv();
+        } else {
+            let _ = passed.recv_timeout(OUTPUT_WAIT);
+        }
         self.tell(id, News::Exited { code });
     }
 

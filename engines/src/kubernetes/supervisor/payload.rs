@@ -16,6 +16,9 @@ const SLICE: Duration = Duration::from_millis(10);
 /// Time that is not used lapses after this, as under a quota.
 const PERIOD: Duration = Duration::from_millis(100);
 
+/// Many threads can use much in one slice. Paying all of that back would be a pause, and no limit.
+const LONGEST_STOP: Duration = Duration::from_secs(1);
+
 #[derive(Default)]
 pub(super) struct Payload {
     state: Mutex<State>,
@@ -106,7 +109,8 @@ impl Payload {
                 let earned =
                     std::mem::replace(&mut looked, Instant::now()).elapsed().as_secs_f64() * share;
                 let spent = now_used.saturating_sub(std::mem::replace(&mut used, now_used));
-                credit = (credit + earned - spent.as_secs_f64()).min(PERIOD.as_secs_f64() * share);
+                credit = (credit + earned - spent.as_secs_f64())
+                    .clamp(-LONGEST_STOP.as_secs_f64() * share, PERIOD.as_secs_f64() * share);
                 state.throttle(credit < 0.0);
             }
         }
