@@ -153,7 +153,9 @@ impl Cluster for ContainerCluster {
             }
             anyhow::Ok(least / 100.0)
         };
-        least.await.context("cannot measure the machine")
+        let least =
+            least.await.inspect_err(|error| self.run().report_trouble("the machines", error));
+        least.context("cannot measure the machine")
     }
 
     async fn connection(&self, node: &NodeName) -> Result<Connection> {

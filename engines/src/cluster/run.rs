@@ -1,6 +1,7 @@
 //! What a cluster and its containers both know.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use anyhow::{Context, Result};
 use shakedown_nemesis::{Needs, NodeName};
@@ -59,9 +60,9 @@ impl Run {
     }
 
     /// Only the first is kept.
-    pub(crate) fn report_trouble(&self, node: &NodeName, error: &anyhow::Error) {
+    pub(crate) fn report_trouble(&self, of: impl Display, error: &anyhow::Error) {
         if !self.closing.is_cancelled() {
-            let _ = self.trouble.set(format!("the harness lost track of {node}: {error:#}"));
+            let _ = self.trouble.set(format!("the harness lost track of {of}: {error:#}"));
         }
     }
 }

@@ -170,6 +170,9 @@ impl Runner {
             done = run.phases(&live, episodes) => Some(done),
         };
         run.info.interrupted = ending.is_none();
+        // Whatever else failed may have failed because of that.
+        let ending = ending
+            .map(|it| it.map_err(|error| cluster.trouble().map_or(error, |it| anyhow!("{it}"))));
         if let Some(Err(error)) = &ending
             && (error.is::<DidNotStart>() || error.is::<Misbehaved>())
             && deadline::is_starved(&*cluster).await.is_ok_and(|is_starved| !is_starved)
