@@ -41,8 +41,10 @@ pub const ENGINES: &[EngineKind] = &[docker::KIND, kubernetes::KIND];
 /// An engine's entry in the registry.
 pub struct EngineKind {
     pub name: &'static str,
-    connect: fn(&Choice) -> LocalBoxFuture<Result<Arc<dyn Engine>>>,
+    connect: fn(&Choice) -> Connecting,
 }
+
+type Connecting<'a> = LocalBoxFuture<'a, Result<Arc<dyn Engine>>>;
 
 /// Which engine to use, and how.
 #[derive(Clone, Debug, Default)]

@@ -60,8 +60,8 @@ pub struct RunInfo {
     /// A hash of what each of them holds. Unlike its id, that is the same on every engine.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub image_contents: BTreeMap<String, String>,
-    #[serde(default)]
-    pub sharing: Sharing,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sharing: Option<Sharing>,
     /// The machine that each node ran on, if the engine has several.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub machines: BTreeMap<String, String>,

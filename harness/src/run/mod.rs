@@ -107,7 +107,7 @@ impl Runner {
         let began = Instant::now();
         let plan = test.plan(origin.seed)?;
         let (mut info, in_logs) = (describe(test, origin), logs::Findings::new(test));
-        info.sharing = Sharing { engine: self.engine.name().into(), jobs: self.jobs };
+        info.sharing = Some(Sharing { engine: self.engine.name().into(), jobs: self.jobs });
         if episodes.is_none() {
             info.warnings.extend(plan.warnings());
         }

@@ -20,7 +20,7 @@ async fn jobs_share_the_runs_of_a_series_and_each_result_says_so() {
     let (folder, record) = series.run(&runner, out.path(), show).await.unwrap();
     assert_eq!(SuiteRecord::load(&folder).unwrap(), record);
     assert_eq!(Vec::from_iter(record.runs.iter().map(|it| it.status)), [Some(Status::Passed); 3]);
-    assert_eq!(Vec::from_iter(runs.iter().map(|it| it.sharing.jobs)), [3; 3]);
+    assert_eq!(Vec::from_iter(runs.iter().map(|it| it.sharing.as_ref().unwrap().jobs)), [3; 3]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -67,7 +67,7 @@ async fn a_fault_that_the_engine_lacks_is_refused_with_the_reason_and_other_test
 #[tokio::test(start_paused = true)]
 async fn a_killed_client_whose_last_words_may_be_lost_has_not_failed() {
     let keys =
-        "workload: { clients: 1 }, script: [{ at: 1s, kind: pause, target: c1, duration: 1s },
+        "workload: { clients: 1, rate: 1 }, script: [{ at: 500ms, kind: pause, target: c1, duration: 3s },
                 { at: 1s, kind: kill, target: c1, duration: 1s }]";
     for (cuts_output, words) in
         [(false, "the client died before"), (true, "last words may be lost")]

@@ -40,7 +40,7 @@ pub(super) fn load(
 }
 
 /// The latest passing runs of each test of one suite, for each way in which it shared an engine.
-pub(super) struct Baseline<'a>(HashMap<(&'a str, &'a Sharing), Vec<&'a RunResult>>);
+pub(super) struct Baseline<'a>(HashMap<(&'a str, Sharing), Vec<&'a RunResult>>);
 
 impl<'a> Baseline<'a> {
     pub(super) fn new(suite: &str, results: impl IntoIterator<Item = &'a RunResult>) -> Self {
@@ -48,8 +48,9 @@ impl<'a> Baseline<'a> {
         let runs = passed.filter_map(|result| Some((result.run.as_ref()?, result)));
         let runs = runs.filter(|(run, _)| run.suite == suite);
         let latest_first = runs.sorted_by_key(|(run, _)| std::cmp::Reverse(run.started));
-        let mut tests =
-            latest_first.map(|(run, result)| ((&*run.test, &run.sharing), result)).into_group_map();
+        let mut tests = latest_first
+            .map(|(run, result)| ((&*run.test, run.sharing.clone().unwrap_or_default()), result))
+            .into_group_map();
         tests.values_mut().for_each(|results| results.truncate(LATEST_RUNS));
         Self(tests)
     }
@@ -61,13 +62,16 @@ impl<'a> Baseline<'a> {
     /// For each kind of work, a row for each outcome among its figures. Every figure is in one.
     pub(super) fn check(&self, test: &TestRuns) -> Vec<Row> {
         let (now, test) = (test.results().collect_vec(), test.name);
-        let sharings =
-            now.iter().filter_map(|it| Some(&it.run.as_ref()?.sharing)).unique().collect_vec();
-        let theirs = self.0.keys().filter(|it| it.0 == test).map(|it| it.1).collect_vec();
-        let (sharing, earlier) = match sharings[..] {
-            [sharing] if theirs.contains(&sharing) => (sharing, &self.0[&(test, sharing)]),
+        let sharings = now
+            .iter()
+            .filter_map(|it| Some(it.run.as_ref()?.sharing.clone().unwrap_or_default()))
+            .unique()
+            .collect_vec();
+        let theirs = self.0.keys().filter(|it| it.0 == test).map(|it| it.1.clone()).collect_vec();
+        let (sharing, earlier) = match &sharings[..] {
+            [sharing] if theirs.contains(sharing) => (sharing, &self.0[&(test, sharing.clone())]),
             [_, ..] if !theirs.is_empty() => {
-                let [now, earlier] = [sharings, theirs]
+                let [now, earlier] = [&sharings, &theirs]
                     .map(|it| it.iter().map(ToString::to_string).sorted().join(" and "));
                 let detail =
                     format!("cannot be compared: it ran with {now}, and earlier with {earlier}");
@@ -83,7 +87,7 @@ impl<'a> Baseline<'a> {
         };
         let faulty = has_faults(earlier);
         let tests =
-            self.0.iter().filter(|(key, it)| key.1 == sharing && has_faults(it) == faulty).count();
+            self.0.iter().filter(|(key, it)| key.1 == *sharing && has_faults(it) == faulty).count();
         let mut figures = BTreeMap::<_, Vec<_>>::new();
         for metric in Metric::iter() {
             let kinds = kinds_of_work(metric, earlier, &now);

@@ -188,7 +188,8 @@ fn a_test_of_the_same_name_in_another_suite_is_no_baseline() {
 fn runs_are_compared_only_with_those_that_shared_their_engine_alike() {
     let dir = scratch();
     let ran = |name: &str, day, jobs, latency| {
-        let shard = Shard::new(dir.path().join(name), day).with(|it| it.info.sharing.jobs = jobs);
+        let shard = Shard::new(dir.path().join(name), day)
+            .with(|it| it.info.sharing.get_or_insert_default().jobs = jobs);
         shard.run("a", taking(latency)).end().dir
     };
     let judge = |now| gate(&[now], None, Some(&dir.path().join("earlier")), TODAY).unwrap();
