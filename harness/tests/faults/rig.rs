@@ -107,7 +107,8 @@ impl Faults {
 
     /// What the runner returned, and the faults' events by id.
     pub(crate) async fn end(self) -> (Result<()>, Vec<FaultEvent>) {
-        let result = timeout(PATIENCE, self.task).await.unwrap().unwrap();
+        // Healing many faults takes minutes under emulation.
+        let result = timeout(PATIENCE * 5, self.task).await.unwrap().unwrap();
         let mut events = self.events.lock().unwrap().clone();
         events.retain(|event| event.kind != "wait");
         events.sort_by_key(|event| event.id);

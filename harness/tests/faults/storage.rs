@@ -31,13 +31,15 @@ async fn power_loses_what_a_kill_keeps_and_leaves_a_partition_in_force() {
     let write = "echo safe >log; sync log .; echo appended >>log; echo new >other";
     // The journal may have recorded a file's new length, though not its data.
     let read = "cat log other 2>/dev/null | tr -d '\\0'";
-    for node in nodes {
-        ask(&it, node, write).await;
-    }
+    ask(&it, "n1", write).await;
     Faults::hold(&it, json!([{"kind": "kill", "target": "all"}])).await.heal().await;
     assert_eq!(ask(&it, "n1", read).await, "safe\nappended\nnew");
 
     let partition = Faults::hold(&it, json!([{"kind": "partition", "target": "n1"}])).await;
+    // Afresh, since on cgroup v2 the end of a container writes its files out.
+    for node in nodes {
+        ask(&it, node, &format!("rm -f log other; {write}")).await;
+    }
     let power = Faults::hold(&it, json!([{"kind": "power", "target": "all"}])).await;
     for node in nodes {
         assert_eq!(it.cluster.state(&name(node)).await.unwrap(), State::Exited { code: 137 });
