@@ -180,12 +180,16 @@ impl Containers for DockerContainers {
         let name = &format!("{}.trial", self.id.payload(&spec.node.name));
         let body = ContainerCreateBody { entrypoint: Some(command), ..self.payload_body(spec)? };
         self.make(name, body).await?;
-        let printed = self.engine.output(name).await?;
-        let output = match self.engine.start(name).await {
+        // A program that is missing fails the start, and on Podman already the attachment.
+        let started = async {
+            let printed = self.engine.output(name).await?;
+            self.engine.start(name).await.map(|()| printed)
+        };
+        let output = match started.await {
             Err(error) => {
                 Output { code: 127, stderr: error.root_cause().to_string(), ..Output::default() }
             }
-            Ok(()) => {
+            Ok(printed) => {
                 let output = timeout(CALL_LIMIT, gather(printed)).await??;
                 Output {
                     code: self.engine.ended_state(name).await?.exit_code.unwrap_or(-1),
