@@ -337,8 +337,13 @@ impl Containers for PodContainers {
         self.api.keep_namespace(&self.run.id).await?;
         // A node that is lost cannot stay.
         futures::future::join_all(self.links().iter().map(|it| it.order(Order::Stay))).await;
-        let kubectl =
-            format!("kubectl --context {} -n {}", self.api.context, namespaces::name(&self.run.id));
+        let kubectl = shlex::try_join([
+            "kubectl",
+            "--context",
+            &self.api.context,
+            "-n",
+            &namespaces::name(&self.run.id),
+        ])?;
         let first = pod_name(&self.run.spec.nodes[0].node.name);
         Ok(Directions {
             list: format!("{kubectl} get pods"),
