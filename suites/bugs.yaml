@@ -61,6 +61,19 @@ tests:
     expect: [torn-transaction]
     tolerate: [lost-write]
 
+  # A commit is delayed and resent. Its first copy arrives just before a later transaction's abort.
+  # The new transaction protocol fences it, which `known-bad` shows as `late-endtxn-safe`.
+  - name: kafka-17754
+    bug:
+      about: under the old transaction protocol, a late EndTxn ends a later transaction
+      shows: [aborted-read, lost-write, torn-transaction, duplicate-processing, lost-processing]
+      signature: ["state is COMPLETE*, but received transaction marker result to send"]
+    system: { version: 4.4.0 }
+    workload: { kind: transactions, clients: 1, partitions: 1, aborts: 0.5 }
+    script:
+      - { at: 1s, kind: wire, action: hold, api: EndTxn commit, before: EndTxn abort }
+    expect: [aborted-read]
+
   # n1 loses and regains its partitions while the reply to its markers waits. That reply then removes
   # the new epoch's pending entry, so the transaction is never completed.
   - name: kafka-16352

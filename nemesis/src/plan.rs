@@ -12,7 +12,7 @@ use crate::registry::Registry;
 use crate::scheduler::Scheduler;
 use crate::schedulers;
 use crate::spec::{Request, Setting, SpecError, Under};
-use crate::step::{Condition, FaultStep, Injection, Step, conditions, injections};
+use crate::step::{Action, Condition, FaultStep, Injection, Step, Wait, conditions, injections};
 
 /// Which faults will come, when and on whom.
 #[derive(Clone, Debug)]
@@ -130,6 +130,17 @@ impl Plan {
         let gone: Vec<_> = gone.filter_map(|it| it.name.as_ref()).collect();
         let written = self.request.script.as_array().into_iter().flatten();
         written.zip(&self.steps).map(|(written, step)| step.rewrite(written, ids, &gone)).collect()
+    }
+
+    /// The name that a script gives the fault or wait of this id.
+    pub fn name_of(&self, id: u32) -> Option<&str> {
+        self.steps.iter().find_map(|step| match &step.action {
+            Action::Inject(it) if it.id == id => it.name.as_deref(),
+            Action::Wait(Wait { id: own, condition: Condition::Log(line), .. }) if *own == id => {
+                line.name.as_deref()
+            }
+            _ => None,
+        })
     }
 
     /// Every node that a fault of this kind may hit.

@@ -65,11 +65,9 @@ pub enum HuntEvent {
 /// A few moves, and what came of them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Episode {
-    pub moves: Vec<Move>,
-    /// How many of them were made. The hook of the next was not reached.
-    pub made: usize,
-    /// The actions among those that had no effect.
-    pub missed: Vec<String>,
+    /// Up to the first whose moment did not come.
+    pub attempts: Vec<Attempt>,
+
     /// The faults with proof of effect, but for holds.
     pub faults: u64,
     /// The values that were committed, up to the end of its recovery.
@@ -81,22 +79,71 @@ pub struct Episode {
 }
 
 /// A fault, and the moment at which it lands.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Move {
-    /// With none, it follows the move before at once.
-    pub hook: Option<String>,
+    /// It waits for the first. The others catch more threads on that node, if any come.
+    pub hooks: Vec<String>,
     pub action: String,
     /// Whether the cluster has time to notice it before anything goes on.
     pub lingers: bool,
-    /// Whether the action before is healed first.
+    /// Whether all faults before it are healed first.
     pub in_recovery: bool,
 }
 
 impl std::fmt::Display for Move {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if self.in_recovery { "heal, " } else { "" })?;
         f.write_str(&self.action)?;
-        self.hook.iter().try_for_each(|hook| write!(f, " at {hook}"))?;
-        f.write_str(if self.in_recovery { " in recovery" } else { "" })
+        if !self.hooks.is_empty() {
+            write!(f, " at {}", self.hooks.join(" + "))?;
+        }
+        f.write_str(if self.lingers { " until noticed" } else { "" })
+    }
+}
+
+/// What the moves before one have left of the cluster.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scene {
+    #[default]
+    Calm,
+    /// A fault on a server is in force.
+    Faulty,
+    /// One that the cluster had noticed has been healed.
+    Recovering,
+    /// A server has been started again, and may not be back.
+    Restarting,
+}
+
+/// A move, and what came of it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Attempt {
+    #[serde(flatten)]
+    pub planned: Move,
+    pub scene: Scene,
+    /// Those of its hooks that no thread came to.
+    pub unreached: Vec<String>,
+    pub took_effect: bool,
+}
+
+impl Attempt {
+    /// The move with the hooks that were reached, if it took effect.
+    pub fn made(&self) -> Option<Move> {
+        let mut made = self.planned.clone();
+        made.hooks.retain(|it| !self.unreached.contains(it));
+        self.took_effect.then_some(made)
+    }
+}
+
+impl std::fmt::Display for Attempt {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (self.made(), self.planned.hooks.first()) {
+            (Some(made), _) => made.fmt(f),
+            (None, Some(hook)) if self.unreached.contains(hook) => {
+                write!(f, "{hook} was not reached")
+            }
+            (None, _) => write!(f, "{} missed", self.planned.action),
+        }
     }
 }
 

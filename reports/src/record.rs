@@ -8,8 +8,10 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use shakedown_checker::clues::has_parts;
 use strum::Display;
 
+use crate::cause::Cause;
 use crate::files;
 use crate::policy::{Budgets, Waiver};
 
@@ -139,9 +141,18 @@ pub struct Sighting {
     pub node: String,
     /// The signature's last line, as it was logged.
     pub line: String,
+    /// The part of the signature that says most, with `*` for any text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub telling: Option<String>,
 }
 
 impl Sighting {
+    /// Whether its telling line is among a cause's deciding ones.
+    pub fn tells(&self, cause: &Cause) -> bool {
+        let mut deciding = cause.story.iter().filter_map(|it| it.logged.as_ref());
+        deciding.any(|line| self.telling.as_ref().is_some_and(|part| has_parts(line, part)))
+    }
+
     /// Which releases fix the bug, as a sentence.
     pub fn cure(&self) -> String {
         match self.fixed.is_empty() {

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use shakedown_checker::Anomaly;
 use shakedown_systems::Release;
 
-pub(crate) use signature::{Lookout, ends_signature};
+pub(crate) use signature::Lookout;
 pub(crate) use survey::Survey;
 
 /// A test's `bug`.

@@ -30,18 +30,18 @@ impl TryFrom<Vec<String>> for Signature {
     }
 }
 
-/// Whether a line is the last of a known bug's signature. One that needs a hold says nothing where
-/// holds come at random.
-pub(crate) fn ends_signature(bug: &str, line: &str) -> bool {
-    let signatures = KNOWN.iter().filter(|it| it.name() == bug).map(|it| &it.bug.signature.0);
-    let mut own = signatures.filter(|lines| !lines.iter().any(|it| it.starts_with(HELD)));
-    own.any(|lines| lines.last().is_some_and(|last| has_parts(line, last)))
+impl Signature {
+    /// Its hold if it has one, since its other lines are then common ones, and else its last line.
+    fn telling(&self) -> Option<&String> {
+        self.0.iter().find(|it| it.starts_with(HELD)).or(self.0.last())
+    }
 }
 
 /// Looks for a test's own bug and the known ones, as far as its releases may have them.
 pub(crate) struct Lookout {
     /// Those not seen yet, each with how many lines of its signature each node has logged.
     awaited: Vec<(Known, BTreeMap<NodeName, usize>)>,
+    /// In the order of their suite, which has the bugs with the plainest signatures first.
     pub(crate) sightings: Vec<Sighting>,
 }
 
@@ -72,6 +72,8 @@ impl Lookout {
             anomalies: known.bug.shows.iter().map(ToString::to_string).collect(),
             node: node.to_string(),
             line: quote(&hide(line)),
+            telling: known.bug.signature.telling().cloned(),
         }));
+        self.sightings.sort_by_key(|it| KNOWN.iter().position(|known| known.name() == it.bug));
     }
 }

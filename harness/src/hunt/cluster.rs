@@ -5,55 +5,71 @@ use std::time::Duration;
 use anyhow::Result;
 use itertools::Itertools;
 use serde_json::{Value, json};
-use shakedown_checker::event::{FaultEvent, FaultStage};
+use shakedown_checker::event::FaultStage;
 use shakedown_nemesis::NodeName;
 use shakedown_reports::hunt::{Episode, HuntEvent, Move};
-use shakedown_systems::hooks::HOLD;
 use tokio::time::Instant;
 
-use super::ground::Choices;
-use super::script::{self, Repertoire};
+use super::repertoire::Repertoire;
+use super::script::Script;
+use super::search::Search;
 use super::{Hunter, Job, states};
 use crate::run::{Ended, Episodes};
 use crate::suite::Test;
 
-/// How long one cluster's load lasts. Its start and its final read take a sixth of that again.
-pub(super) const LIFE: Duration = Duration::from_secs(100);
+/// How long one cluster's load lasts. Its start and its final read take an eighth of that again.
+pub(super) const LIFE: Duration = Duration::from_secs(150);
+/// How often a finding's suite plays its episode. Which transaction or partition its faults meet
+/// is luck, and another round costs less than another cluster.
+const ROUNDS: usize = 2;
 
 pub(super) struct Cluster<'a, 'b> {
     job: &'a Job<'a, 'b>,
     run: &'a str,
-    choices: Choices,
     repertoire: Repertoire,
     servers: Vec<NodeName>,
     until: Option<Instant>,
-    /// Each episode's moves, and how many faults it started. Once it has ended, only the moves made.
-    episodes: Vec<(Vec<Move>, usize)>,
+    episodes: Vec<Played>,
+}
+
+#[derive(Default)]
+struct Played {
+    /// Once it has ended, only those that began.
+    moves: Vec<Move>,
+    /// How many faults it started, holds included.
+    started: usize,
+    /// The step that waits for its recovery.
+    pause: Option<Value>,
 }
 
 impl<'a, 'b> Cluster<'a, 'b> {
     pub(super) fn new(
         job: &'a Job<'a, 'b>,
         run: &'a str,
-        choices: Choices,
         repertoire: Repertoire,
         test: &Test,
     ) -> Self {
         let servers = test.servers().cloned().collect();
-        Self { job, run, choices, repertoire, servers, until: None, episodes: Vec::new() }
+        Self { job, run, repertoire, servers, until: None, episodes: Vec::new() }
     }
 
-    /// The number and the script of the episode that started the run's fault of this number, or else
-    /// of the last.
+    /// The number of the episode that started the run's fault of this number, or else of the last,
+    /// and a script that plays it again.
     pub(super) fn episode_of(&self, fault: Option<usize>) -> Option<(usize, Vec<Value>)> {
         let mut started = self.episodes.iter().scan(0, |sum, it| {
-            *sum += it.1;
+            *sum += it.started;
             Some(*sum)
         });
         let number = fault.and_then(|fault| started.position(|it| it > fault));
         let number = number.or(self.episodes.len().checked_sub(1))?;
-        let script = script::of(&self.episodes[number].0, &self.repertoire, 1);
-        Some((number, [vec![json!({ "wait": "1s" })], script].concat()))
+        let Played { moves, pause, .. } = &self.episodes[number];
+        let rounds = (1..=ROUNDS).flat_map(|round| {
+            let before = pause.clone().filter(|_| round > 1).unwrap_or(json!({ "wait": "1s" }));
+            [before]
+                .into_iter()
+                .chain(Script { moves, all: &self.repertoire, number: round }.steps())
+        });
+        Some((number, rounds.collect()))
     }
 }
 
@@ -64,37 +80,35 @@ impl Episodes for Cluster<'_, '_> {
             return None;
         }
         let Hunter { memory, rng, .. } = &mut *self.job.hunter.lock();
-        let moves = memory.next(&self.repertoire, &self.choices, self.job.options.shard, rng);
-        let script = script::of(&moves, &self.repertoire, self.episodes.len() as u32 + 1);
-        self.episodes.push((moves, 0));
-        Some(script)
+        let (all, shard) = (&self.repertoire, self.job.options.shard);
+        let moves = Search { memory, all, shard, rng }.episode();
+        let steps = Script { moves: &moves, all, number: self.episodes.len() + 1 }.steps();
+        self.episodes.push(Played { moves, ..Played::default() });
+        Some(steps)
     }
 
-    fn ended(&mut self, Ended { faults, observations, commits }: &Ended) -> Result<()> {
+    fn ended(&mut self, Ended { stages, observations, commits, pause }: &Ended) -> Result<()> {
         let mut reached = states::reached(observations, &self.servers);
         let hunter = &mut *self.job.hunter.lock();
         reached.retain(|it, _| !hunter.memory.states.contains(it));
-        let is_action = |it: &&FaultEvent| it.kind != "wait" && it.kind != HOLD;
-        let actions = |stage| faults.iter().filter(is_action).filter(move |it| it.stage == stage);
-        let begun =
-            |&count: &usize| faults[..count].iter().filter(is_action).unique_by(|it| it.id).count();
+        let number = self.episodes.len();
+        let played = self.episodes.last_mut().expect("an episode has begun");
+        let script = Script { moves: &played.moves, all: &self.repertoire, number };
+        let (attempts, begun) = (script.attempts(stages), script.begun(stages));
         let warnings = reached.iter().filter(|it| states::is_warning(it.0));
-        let near_misses = warnings.map(|it| begun(it.1)).collect();
-        let (planned, started) = self.episodes.last_mut().expect("an episode has begun");
-        *started = faults.iter().filter(|it| it.stage == FaultStage::Start).count();
-        let made = begun(&faults.len());
+        let near_misses = warnings.map(|it| script.begun(&stages[..*it.1])).collect();
+        played.moves.truncate(begun);
+        played.started = stages.iter().filter(|it| it.1 == FaultStage::Start).count();
+        played.pause = Some(pause.clone());
+
+        let told = attempts.iter().join("; ");
         let episode = Episode {
-            moves: planned.clone(),
-            made,
-            missed: actions(FaultStage::Missed).map(|it| it.label.clone()).collect(),
-            faults: actions(FaultStage::Effect).count() as u64,
+            faults: attempts.iter().filter(|it| it.took_effect).count() as u64,
+            attempts,
             commits: *commits,
             states: reached.into_keys().collect(),
             near_misses,
         };
-        let unreached = planned.split_off(made).into_iter().next().and_then(|it| it.hook);
-        let unreached = unreached.map(|it| format!("{it} was not reached"));
-        let told = planned.iter().map(Move::to_string).chain(unreached).join(", then ");
         hunter.note(self.run, HuntEvent::Episode(episode))?;
         let tally = hunter.hunt.tally(hunter.first_entry);
         self.job.runner.progress.say(&format!("episode: {told}\n  so far: {tally}"));

@@ -47,7 +47,7 @@ pub(super) async fn confirm(job: &Job<'_, '_>, mut finding: HuntFinding) -> Resu
         [load(&folder.with_added_extension("yaml"))?, load(&folder.join(TEST_FILE))?];
     let (mut bitten, mut runs) = (None, 0);
     // A known bug has a script of its own already, so it gets less time.
-    let replays = if finding.is_known { REPLAYS - 1 } else { REPLAYS + 1 };
+    let replays = if finding.is_known { 1 } else { REPLAYS + 1 };
     while bitten.is_none() && runs < replays {
         if job.is_over() {
             return Ok(());
@@ -73,7 +73,7 @@ pub(super) async fn confirm(job: &Job<'_, '_>, mut finding: HuntFinding) -> Resu
             (best, finding.bites) = (whole, Some((1, 1)));
         }
         let original = OriginalRun::load(&run, &[], faults)?;
-        let (most, tries) = if finding.is_known { (60, 1) } else { (600, 2) };
+        let (most, tries) = if finding.is_known { (30, 1) } else { (600, 2) };
         let budget =
             Duration::from_secs(most).min(deadline.saturating_duration_since(Instant::now()));
         let goal = original.goal(Some(finding.anomaly))?;

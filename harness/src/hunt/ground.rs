@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use shakedown_checker::clues::SettingClue;
-use shakedown_nemesis::{Plan, Registry};
+use shakedown_nemesis::{NodeKind, Plan, Registry};
 use shakedown_reports::FORMAT;
 use shakedown_reports::hunt::{Move, Quarry};
 
-use super::script::{self, Repertoire, Trigger, When};
+use super::repertoire::{Action, Repertoire, Trigger, When};
+use super::script::{self, Script};
 use crate::suite::{Test, merge};
 
 /// The option of each setting that a cluster has.
@@ -44,36 +46,14 @@ struct Setting {
 struct Hooks {
     names: Vec<String>,
     when: When,
+    /// The nodes to watch. If they are calm, that is one node, at several hooks at once.
+    on: Option<String>,
     /// The options without which they are rare.
     #[serde(default)]
     needs: Choices,
     /// Only a workload with transactions reaches them.
     #[serde(default)]
     transactions: bool,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Action {
-    pub(super) step: Value,
-    /// The options under which it is fair.
-    #[serde(default)]
-    needs: Choices,
-    /// It is fair only as the one fault of its episode.
-    #[serde(default)]
-    pub(super) alone: bool,
-    /// It needs a cluster that works, so it can only begin an episode.
-    #[serde(default)]
-    pub(super) first: bool,
-    /// A held thread would keep it from taking effect.
-    #[serde(default)]
-    pub(super) unhooked: bool,
-}
-
-impl Action {
-    pub(super) fn hits_a_server(&self) -> bool {
-        self.step["target"].as_str().is_some_and(|it| it != "client")
-    }
 }
 
 pub(crate) struct Ground {
@@ -93,7 +73,9 @@ impl Ground {
         if let Some(SettingClue { name, why, .. }) = voiding(test).find(|it| it.faults.is_empty()) {
             bail!("under `{name}` {why}, so a hunt would find no bug; change it, or the guarantee");
         }
-        let mut variety: Variety = serde_yaml::from_str(own)?;
+        let mut own: serde_yaml::Value = serde_yaml::from_str(own)?;
+        own.apply_merge()?;
+        let mut variety: Variety = serde_yaml::from_value(own)?;
         let mut actions = serde_yaml::from_str::<Variety>(common)?.actions;
         actions.append(&mut variety.actions);
         let mut fixed = test.tree.clone();
@@ -119,7 +101,7 @@ impl Ground {
             format: FORMAT,
             system: test.system_name().into(),
             version: test.system.version.clone(),
-            hooks: self.triggers(&Choices::new(), test).into_keys().collect(),
+            hooks: self.triggers(&Choices::new(), test).into_keys().sorted().collect(),
             actions: self.variety.actions.keys().cloned().collect(),
         }
     }
@@ -132,6 +114,7 @@ impl Ground {
         let (mut choices, mut test) =
             (Choices::new(), self.test(self.fixed.clone(), json!({ "faults": [] }))?);
         for (name, Setting { options, .. }) in &self.variety.settings {
+            let varies = options.len() > 1;
             let mut options = Vec::from_iter(options);
             options.sort_by_cached_key(|(option, _)| cost(name, option));
             let fitting = |(option, keys): (&String, &Value)| {
@@ -141,7 +124,7 @@ impl Ground {
                 is_fair.then(|| (option.clone(), varied))
             };
             if let Some((option, varied)) = options.into_iter().find_map(fitting) {
-                choices.insert(name.clone(), option);
+                choices.extend(varies.then(|| (name.clone(), option)));
                 test = varied;
             }
         }
@@ -165,10 +148,10 @@ impl Ground {
             actions,
             triggers: self.triggers(choices, test),
             detection: test.timing.detection,
+            brokers: test.nodes.iter().filter(|it| it.node.kind == NodeKind::Broker).count(),
         };
-        let works = |name: &&String| {
-            test.plan_of(&script::of(&[at_once(name)], &all, 0), 0).is_ok_and(|it| can_do(&it))
-        };
+        let works =
+            |name: &&String| test.plan_of(&at_once(name, &all, 0), 0).is_ok_and(|it| can_do(&it));
         let working = Vec::from_iter(all.actions.keys().filter(works).cloned());
         all.actions.retain(|name, _| working.contains(name));
         all
@@ -176,10 +159,10 @@ impl Ground {
 
     /// A test whose nodes are ready for every move.
     pub(super) fn ready_for(&self, test: &Test, all: &Repertoire) -> Result<Test> {
-        let actions = all.actions.keys().map(|it| at_once(it));
-        let held = all.triggers.iter().filter(|it| matches!(it.1, Trigger::Hook(_)));
+        let held = all.triggers.iter().filter(|it| matches!(it.1, Trigger::Hook(..)));
         let hooks = held.map(|(hook, _)| json!({ "kind": "hold", "hook": hook, "duration": "0s" }));
-        let script = (0..).zip(actions).flat_map(|(number, it)| script::of(&[it], all, number));
+        let script =
+            all.actions.keys().enumerate().flat_map(|(number, it)| at_once(it, all, number));
         self.test(
             test.tree.clone(),
             json!({ "duration": "1s", "script": Vec::from_iter(script.chain(hooks)) }),
@@ -204,20 +187,24 @@ impl Ground {
     }
 
     /// A test's own hooks are taken to be reached while all is well.
-    fn triggers(&self, choices: &Choices, test: &Test) -> BTreeMap<String, Trigger> {
+    fn triggers(&self, choices: &Choices, test: &Test) -> IndexMap<String, Trigger> {
+        let known = &test.system.hooks.known;
+        let is_reached = |it: &&Hooks| {
+            has_all(choices, &it.needs) && (!it.transactions || test.may_have_transactions())
+        };
+        let mut triggers = IndexMap::new();
+        for Hooks { names, when, on, .. } in self.variety.hooks.iter().filter(is_reached) {
+            let names = names.iter().filter(|it| known.contains_key(*it));
+            triggers.extend(names.map(|it| (it.clone(), Trigger::Hook(*when, on.clone()))));
+        }
+        for name in known.keys() {
+            triggers.entry(name.clone()).or_insert(Trigger::Hook(When::Rarely, None));
+        }
         let own = test.tree.get("hooks").and_then(Value::as_object).into_iter().flatten();
-        let own = own.map(|it| (it.0, When::Calm));
-        let hooks = test.system.hooks.known.keys().map(|name| {
-            let listed = self.variety.hooks.iter().find(|it| it.names.contains(name));
-            let listed = listed.filter(|it| {
-                has_all(choices, &it.needs) && (!it.transactions || test.may_have_transactions())
-            });
-            (name, listed.map_or(When::Rarely, |it| it.when))
-        });
-        let hooks = hooks.chain(own).map(|(name, when)| (name.clone(), Trigger::Hook(when)));
-        let lines =
-            self.variety.lines.iter().map(|(name, it)| (name.clone(), Trigger::Line(it.clone())));
-        hooks.chain(lines).collect()
+        triggers.extend(own.map(|it| (it.0.clone(), Trigger::Hook(When::Calm, None))));
+        let lines = self.variety.lines.iter();
+        triggers.extend(lines.map(|(name, it)| (name.clone(), Trigger::Line(it.clone()))));
+        triggers
     }
 }
 
@@ -225,8 +212,9 @@ fn has_all(choices: &Choices, needs: &Choices) -> bool {
     needs.iter().all(|(name, option)| choices.get(name) == Some(option))
 }
 
-fn at_once(action: &str) -> Move {
-    Move { hook: None, action: action.into(), lingers: false, in_recovery: false }
+/// The script of one action alone.
+fn at_once(action: &str, all: &Repertoire, number: usize) -> Vec<Value> {
+    Script { moves: &[Move { action: action.into(), ..Move::default() }], all, number }.steps()
 }
 
 /// The settings in force that allow what the test's guarantee forbids. Those that take one certain

@@ -1,13 +1,15 @@
 //! `shakedown hunt`: a search over faults, the moments at which they land, and settings.
 //!
-//! `ground` gives each cluster its settings and its fair moves. `search` chooses the moves of each
-//! episode, `script` turns them into steps, and `states` says what they reached. Each `cluster` is an
-//! ordinary run. One that fails gets its name from `naming`, and becomes a `finding`.
+//! `ground` gives each cluster its settings and its `repertoire` of fair moves. `search` chooses each
+//! episode's moves by its `memory`, `script` turns them into steps, and `states` says what they reached.
+//! Each `cluster` is an ordinary run. One that fails gets its name from `naming`, and becomes a `finding`.
 
 mod cluster;
 mod finding;
 mod ground;
+mod memory;
 mod naming;
+mod repertoire;
 mod script;
 mod search;
 mod states;
@@ -36,7 +38,7 @@ use crate::series::Shard;
 use crate::suite::{Suite, Test};
 use cluster::Cluster;
 use ground::Choices;
-use search::Memory;
+use memory::Memory;
 
 /// After this many errors in a row, the machine or the suite is broken.
 const MOST_ERRORS_IN_A_ROW: usize = 3;
@@ -202,7 +204,7 @@ impl Job<'_, '_> {
             return self.close(&run, &result, None);
         }
         let test = ground.ready_for(&test, &repertoire)?;
-        let mut cluster = Cluster::new(self, &run, choices, repertoire, &test);
+        let mut cluster = Cluster::new(self, &run, repertoire, &test);
         let result = runner.run_with(&test, &folder, origin, Some(&mut cluster)).await?;
         let culprit = naming::of(&result).and_then(|(_, cause)| {
             let began = cause.faults.first()?.start_seconds;

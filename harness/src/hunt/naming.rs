@@ -9,7 +9,6 @@ use shakedown_reports::hunt::HuntFinding;
 use shakedown_reports::{Cause, FORMAT, RunResult, Sighting};
 
 use super::states::plain_words;
-use crate::bugs::ends_signature;
 
 /// What readers meet when any bug changes a log under them.
 const SIDE_EFFECTS: [Anomaly; 8] = [
@@ -37,8 +36,7 @@ fn of_cause(cause: &Cause, result: &RunResult) -> Option<HuntFinding> {
     let is_it = |bug: &&Sighting| {
         let is_shown =
             |it: &&Anomaly| SIDE_EFFECTS.contains(it) || bug.anomalies.contains(&it.to_string());
-        let mut deciding = cause.story.iter().filter_map(|it| it.logged.as_ref());
-        violations.iter().all(is_shown) && deciding.any(|line| ends_signature(&bug.bug, line))
+        violations.iter().all(is_shown) && bug.tells(cause)
     };
     let known = result.known_bugs().find(is_it);
     let name = known.map_or_else(

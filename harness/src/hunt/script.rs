@@ -1,73 +1,44 @@
-//! From an episode's moves to an ordinary script, which `replay` and `shrink` can take.
+//! From an episode's moves to an ordinary script, which `replay` and `shrink` can take, and back.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::Deserialize;
 use serde_json::{Value, json};
-use shakedown_reports::hunt::Move;
+use shakedown_checker::event::FaultStage;
+use shakedown_reports::hunt::{Attempt, Move, Scene};
 
-use super::ground::Action;
+use super::repertoire::{Action, Aim, MOMENT, REACTION, Repertoire, Trigger, When, wave_start};
 
-/// Long enough for a request or two, and too short to be noticed.
-const MOMENT: Duration = Duration::from_millis(300);
+/// Long enough for a request or two.
+const BLINK: Duration = Duration::from_millis(250);
 const STEADY_WAIT: Duration = Duration::from_secs(2);
-/// How long a node takes to react, after it has noticed a fault or been started.
-const REACTION: Duration = Duration::from_secs(3);
-const RESTART: Duration = Duration::from_secs(3);
 
-/// The moves that can be made on one cluster.
-pub(super) struct Repertoire {
-    pub(super) actions: IndexMap<String, Action>,
-    pub(super) triggers: BTreeMap<String, Trigger>,
-    pub(super) detection: Duration,
-}
-
-pub(super) enum Trigger {
-    Hook(When),
-    /// A regular expression.
-    Line(String),
-}
-
-/// When a hook is likely to be reached.
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum When {
-    Calm,
-    /// As the cluster notices that a server is away.
-    Fault,
-    /// As that server comes back.
-    Recovery,
-    Rarely,
-}
-
-impl Repertoire {
-    pub(super) fn is_steady(&self, hook: &str) -> bool {
-        matches!(self.triggers.get(hook), Some(Trigger::Hook(When::Calm)))
-    }
-
-    pub(super) fn has(&self, it: &Move) -> bool {
-        self.actions.contains_key(&it.action)
-            && it.hook.iter().all(|it| self.triggers.contains_key(it))
-    }
+/// An episode's moves on one cluster.
+pub(super) struct Script<'a> {
+    pub(super) moves: &'a [Move],
+    pub(super) all: &'a Repertoire,
+    /// Keeps the names of one cluster's episodes apart.
+    pub(super) number: usize,
 }
 
 fn time(length: Duration) -> String {
     humantime::format_duration(length).to_string()
 }
 
+fn wait(length: Duration) -> Value {
+    json!({ "wait": time(length) })
+}
+
 /// An action's step. `focus` names the node that the episode is about, once there is one.
 pub(super) fn aimed(name: &str, action: &Action, focus: Option<&str>) -> Value {
     let mut step = action.step.clone();
-    let (target, except) = match (step["target"].as_str(), focus) {
-        (Some("here"), Some(focus)) => (json!(focus), None),
-        (Some("another"), Some(_)) => (json!("one"), focus),
-        (Some("rest"), Some(_)) => (json!("brokers"), focus),
-        (Some("here"), None) => (json!("leader"), None),
-        (Some("another"), None) => (json!("one"), None),
-        (Some("rest"), None) => (json!("majority"), None),
+    let (target, except) = match (action.aim(), focus) {
+        (Aim::Here, Some(focus)) => (json!(focus), None),
+        (Aim::Another, Some(_)) => (json!("one"), focus),
+        (Aim::Rest, Some(_)) => (json!("brokers"), focus),
+        (Aim::Here, None) => (json!("leader"), None),
+        (Aim::Another, None) => (json!("one"), None),
+        (Aim::Rest, None) => (json!("majority"), None),
         _ => (step["target"].take(), None),
     };
     let keys = step.as_object_mut().expect("an action is a map");
@@ -80,70 +51,159 @@ pub(super) fn aimed(name: &str, action: &Action, focus: Option<&str>) -> Value {
     step
 }
 
-/// Each move waits for its hook, acts, and lets the thread go on. `number` keeps the names of one
-/// cluster's episodes apart.
-pub(super) fn of(moves: &[Move], all: &Repertoire, number: u32) -> Vec<Value> {
-    let name = |kind: &str, at: usize| format!("{kind}-{number}-{}", at + 1);
-    let trigger = |at: usize| moves.get(at)?.hook.as_ref().map(|hook| (hook, &all.triggers[hook]));
-    let restarts = |at: usize| {
-        ["kill", "stop", "wipe"].iter().any(|it| all.actions[&moves[at].action].step["kind"] == *it)
-    };
-    let patience = |at: usize| {
-        let is_restarting = at > 0 && moves[at].in_recovery && restarts(at - 1);
-        time(all.detection + REACTION + if is_restarting { RESTART } else { Duration::ZERO })
-    };
-    let arm = |at: usize| {
-        let (hook, Trigger::Hook(_)) = trigger(at)? else { return None };
-        Some(
-            json!({ "kind": "hold", "name": name("hook", at), "hook": hook, "ahead": true, "within": patience(at) }),
-        )
-    };
-    let (mut script, mut focus, mut down) = (Vec::new(), None, Vec::<String>::new());
-    for (at, Move { action, lingers, in_recovery, .. }) in moves.iter().enumerate() {
-        // A hook that only a fault leads to is armed before that fault, or before its heal.
-        let is_armed_early =
-            |at| at > 0 && trigger(at).is_some_and(|(hook, _)| !all.is_steady(hook));
-        if *in_recovery && at > 0 {
-            script.extend(arm(at).filter(|_| is_armed_early(at)));
-            script.push(json!({ "heal": name("fault", at - 1) }));
-            down.retain(|it| restarts(at - 1) || *it != name("fault", at - 1));
-        }
-        let within = time(if at == 0 { STEADY_WAIT } else { STEADY_WAIT + all.detection });
-        script.extend(trigger(at).map(|(hook, trigger)| match trigger {
-            Trigger::Line(pattern) => json!({ "wait": "log", "name": name("hook", at), "pattern": pattern, "limit": patience(at) }),
-            Trigger::Hook(_) if is_armed_early(at) => json!({ "wait": "effect", "of": name("hook", at) }),
-            Trigger::Hook(_) => json!({ "kind": "hold", "name": name("hook", at), "hook": hook, "within": within }),
-        }));
-        focus = trigger(at).map(|_| name("hook", at)).or(focus);
-        if moves.get(at + 1).is_some_and(|next| !next.in_recovery) && is_armed_early(at + 1) {
-            script.extend(arm(at + 1));
-        }
-
-        let mut step = aimed(action, &all.actions[action], focus.as_deref());
-        step["name"] = json!(name("fault", at));
-        if restarts(at) || step["kind"] == "pause" {
-            // Only one fault can have a process, and this one would wait for it in vain.
-            let except = Vec::from_iter(
-                step["except"].as_str().into_iter().chain(down.iter().map(String::as_str)).unique(),
-            );
-            if !except.is_empty() {
-                step["except"] = json!(except);
-                if step["target"] == "majority" {
-                    step["target"] = json!("brokers");
+impl Script<'_> {
+    /// Each move waits for its hooks, acts, and lets the threads go on.
+    pub(super) fn steps(&self) -> Vec<Value> {
+        let (mut steps, mut focus) = (Vec::from_iter(self.watchers()), None);
+        for (at, it) in self.moves.iter().enumerate() {
+            let action = self.all.of(it);
+            if it.in_recovery {
+                steps.extend(self.early_hold(at));
+                let wave = (wave_start(&self.moves[..at])..at).map(|at| self.fault(at));
+                steps.push(json!({ "heal": Vec::from_iter(wave) }));
+            }
+            steps.extend(self.await_hooks(at));
+            if !it.hooks.is_empty() {
+                focus = Some(self.hook(at, 0));
+            }
+            if self.moves.get(at + 1).is_some_and(|next| !next.in_recovery) {
+                steps.extend(self.early_hold(at + 1));
+            }
+            steps.push(self.strike(at, focus.as_deref()));
+            if focus.is_none() && action.aim() == Aim::Here {
+                focus = Some(self.fault(at));
+            }
+            steps.push(wait(self.all.length_of(it)));
+            if let Some(Trigger::Hook(..)) = self.trigger(at) {
+                // The thread that has come furthest goes on first, and is done before the next does.
+                for place in (0..it.hooks.len()).rev() {
+                    steps.extend([json!({ "heal": self.hook(at, place) }), wait(BLINK)]);
                 }
             }
-            down.push(name("fault", at));
         }
-        if focus.is_none() && all.actions[action].step["target"] == "here" {
-            focus = Some(name("fault", at));
-        }
-        script.push(step);
-        script
-            .push(json!({ "wait": time(if *lingers { all.detection + MOMENT } else { MOMENT }) }));
-        if let Some((_, Trigger::Hook(_))) = trigger(at) {
-            script.push(json!({ "heal": name("hook", at) }));
+        steps.push(json!({ "heal": "all" }));
+        steps
+    }
+
+    /// What came of each move, up to the first that never began.
+    pub(super) fn attempts(&self, stages: &[(String, FaultStage)]) -> Vec<Attempt> {
+        let has = |name: String, stage| stages.contains(&(name, stage));
+        let begun = self.begun(stages);
+        let is_awaited = |&(at, _): &(usize, _)| {
+            at < begun || (at == begun && has(self.hook(at, 0), FaultStage::Missed))
+        };
+        let attempt = |(at, it): (usize, &Move)| {
+            let awaited = it.hooks.iter().enumerate().filter(|it| at < begun || it.0 == 0);
+            let unreached = awaited.filter(|it| !has(self.hook(at, it.0), FaultStage::Effect));
+            Attempt {
+                planned: it.clone(),
+                scene: self.scene(at),
+                unreached: unreached.map(|it| it.1.clone()).collect(),
+                took_effect: has(self.fault(at), FaultStage::Effect),
+            }
+        };
+        self.moves.iter().enumerate().take_while(is_awaited).map(attempt).collect()
+    }
+
+    /// How many of the moves had come to their action by the last of these stages.
+    pub(super) fn begun(&self, stages: &[(String, FaultStage)]) -> usize {
+        let has_begun = |&at: &usize| stages.iter().any(|it| it.0 == self.fault(at));
+        (0..self.moves.len()).take_while(has_begun).count()
+    }
+
+    fn fault(&self, at: usize) -> String {
+        format!("fault-{}-{}", self.number, at + 1)
+    }
+
+    fn hook(&self, at: usize, place: usize) -> String {
+        format!("hook-{}-{}-{}", self.number, at + 1, place + 1)
+    }
+
+    fn trigger(&self, at: usize) -> Option<&Trigger> {
+        Some(&self.all.triggers[self.moves[at].hooks.first()?])
+    }
+
+    fn scene(&self, at: usize) -> Scene {
+        self.all.scene(&self.moves[..at], self.moves[at].in_recovery)
+    }
+
+    /// Under a fault nobody may be able to say who has a role, and a step would wait for the answer.
+    fn knows_roles(&self, at: usize) -> bool {
+        matches!(self.scene(at), Scene::Calm | Scene::Recovering)
+    }
+
+    fn patience(&self, at: usize) -> Duration {
+        let is_steady = self.trigger(at).is_some_and(|it| it.is(When::Calm));
+        match self.scene(at) {
+            Scene::Calm => STEADY_WAIT,
+            _ if is_steady => STEADY_WAIT + REACTION,
+            Scene::Restarting => self.all.restart_time(),
+            _ => self.all.detection + REACTION,
         }
     }
-    script.push(json!({ "heal": "all", "after": time(MOMENT) }));
-    script
+
+    fn hold(&self, at: usize, place: usize, target: Option<&str>) -> Value {
+        let (name, hook) = (self.hook(at, place), &self.moves[at].hooks[place]);
+        // A wait follows the first, so that a miss ends the episode.
+        let (ahead, within) = if place == 0 { (true, self.patience(at)) } else { (false, MOMENT) };
+        let mut step = json!({ "kind": "hold", "name": name, "hook": hook, "label": format!("hold {hook}"), "ahead": ahead, "within": time(within) });
+        if let Some(target) = target {
+            step["target"] = json!(target);
+        }
+        step
+    }
+
+    /// A hook that only a fault leads to is armed before that fault, or before its heal.
+    fn early_hold(&self, at: usize) -> Option<Value> {
+        let Trigger::Hook(when, nodes) = self.trigger(at)? else { return None };
+        (*when != When::Calm).then(|| self.hold(at, 0, nodes.as_deref()))
+    }
+
+    fn await_hooks(&self, at: usize) -> Vec<Value> {
+        let first = self.hook(at, 0);
+        let reached = json!({ "wait": "effect", "of": first });
+        match self.trigger(at) {
+            None => Vec::new(),
+            Some(Trigger::Line(pattern)) => {
+                vec![
+                    json!({ "wait": "log", "name": first, "pattern": pattern, "limit": time(self.patience(at)) }),
+                ]
+            }
+            Some(Trigger::Hook(When::Calm, role)) => {
+                let role = role.as_deref().filter(|_| self.knows_roles(at));
+                let others =
+                    (1..self.moves[at].hooks.len()).map(|it| self.hold(at, it, Some(&first)));
+                [self.hold(at, 0, role), reached].into_iter().chain(others).collect()
+            }
+            Some(Trigger::Hook(..)) => vec![reached],
+        }
+    }
+
+    fn strike(&self, at: usize, focus: Option<&str>) -> Value {
+        let it = &self.moves[at];
+        let mut step = aimed(&it.action, self.all.of(it), focus);
+        step["name"] = json!(self.fault(at));
+        if step["target"] == "leader" && self.scene(at) == Scene::Faulty {
+            step["target"] = json!("one");
+        }
+        let holders = self.all.holders(&self.moves[..at], it.in_recovery);
+        if self.all.of(it).needs_a_free_node() && !holders.is_empty() {
+            let spared = step["except"].as_str().map(String::from);
+            let spared = spared.into_iter().chain(holders.into_iter().map(|at| self.fault(at)));
+            step["except"] = json!(Vec::from_iter(spared.unique()));
+            if step["target"] == "majority" {
+                step["target"] = json!("brokers");
+            }
+        }
+        step
+    }
+
+    fn watchers(&self) -> impl Iterator<Item = Value> {
+        self.all.triggers.iter().filter_map(|(hook, it)| {
+            let Trigger::Hook(When::Watched, role) = it else { return None };
+            let name = format!("{hook}-{}", self.number);
+            let target = role.as_deref().unwrap_or("brokers");
+            Some(json!({ "kind": "hold", "name": name, "hook": hook, "target": target, "ahead": true, "duration": "0s" }))
+        })
+    }
 }

@@ -1,7 +1,11 @@
 //! What a hunt may do to the real systems. No cluster is started.
 
+use shakedown_reports::hunt::Attempt;
+
 use super::ground::Choices;
-use super::script::Repertoire;
+use super::repertoire::Repertoire;
+use super::script::Script;
+use super::search::Search;
 use super::*;
 use crate::suite::{Suite, Test};
 
@@ -82,17 +86,21 @@ fn every_option_fits_some_cluster_and_every_episode_is_a_legal_script() {
             ground.unguided(&test, &all, cluster::LIFE).unwrap();
             let mut whole = Vec::new();
             for number in 0..25 {
-                let moves = memory.next(&all, &choices, Shard::WHOLE, &mut rng);
-                let script = script::of(&moves, &all, number);
+                let moves =
+                    Search { memory: &memory, all: &all, shard: Shard::WHOLE, rng: &mut rng }
+                        .episode();
+                let script = Script { moves: &moves, all: &all, number }.steps();
                 let plan = ready
                     .plan_of(&script, 1)
                     .unwrap_or_else(|error| panic!("{error}: {script:#?}"));
-                whole.extend(plan.script_with_only(&Vec::from_iter(0..20)));
+                whole.extend(plan.script_with_only(&Vec::from_iter(0..50)));
                 assert!(moves.len() == 1 || moves.iter().all(|it| it.action != "wipe"));
                 let states = vec![format!("{round} {number}")];
                 memory.learn(&entry(HuntEvent::Episode(Episode {
-                    made: moves.len(),
-                    moves,
+                    attempts: moves
+                        .into_iter()
+                        .map(|planned| Attempt { planned, took_effect: true, ..Attempt::default() })
+                        .collect(),
                     faults: 1,
                     commits: 1,
                     states,
@@ -108,6 +116,6 @@ fn every_option_fits_some_cluster_and_every_episode_is_a_legal_script() {
             .unwrap()
             .values()
             .map(|it| it["options"].as_object().unwrap().len());
-        assert_eq!(chosen.len(), options.sum::<usize>(), "{chosen:?}");
+        assert_eq!(chosen.len(), options.filter(|&it| it > 1).sum::<usize>(), "{chosen:?}");
     }
 }

@@ -10,31 +10,42 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use shakedown_checker::event::{Event, FaultEvent, FaultStage};
 use shakedown_checker::{Analysis, History, Options};
-use shakedown_nemesis::{Environment, FaultStep, Observation, Report};
+use shakedown_nemesis::{Environment, FaultStep, Observation, Plan, Report};
 use shakedown_reports::HISTORY_FILE;
-use shakedown_systems::hooks::HOLD;
 use tokio::time::{Instant, sleep};
 
 use super::live::Live;
 use super::{Run, heal, save_steps, save_test};
 
 /// A script that takes this many times the detection time waits for what will not come.
-const LONGEST_IN_DETECTIONS: u32 = 12;
+const LONGEST_IN_DETECTIONS: u32 = 15;
 
 /// Chooses a cluster's episodes, and learns from them.
 pub(crate) trait Episodes {
-    /// The next script, if the cluster is to go on.
+    /// The next script, if the cluster is to go on. It ends at the first wait that runs out.
     fn next(&mut self) -> Option<Vec<Value>>;
     fn ended(&mut self, episode: &Ended) -> Result<()>;
 }
 
 /// What came of one episode.
 pub(crate) struct Ended {
-    pub(crate) faults: Vec<FaultEvent>,
-    /// Each with how many of `faults` had come before it.
+    /// The stages that its named steps went through, in order of time.
+    pub(crate) stages: Vec<(String, FaultStage)>,
+    /// Each with how many of `stages` had come before it.
     pub(crate) observations: Vec<(usize, Observation)>,
     /// How many values were committed during it and its recovery.
     pub(crate) commits: u64,
+    /// A step that waits as long as that recovery took.
+    pub(crate) pause: Value,
+}
+
+/// What a cluster's scripts have done so far.
+struct Trace {
+    stages: Vec<(String, FaultStage)>,
+    /// When a fault last began, or showed its effect.
+    last_step: Instant,
+    /// A plan numbers its waits after its faults, where the next plan's faults are. These count down.
+    last_wait_id: u32,
 }
 
 impl Run<'_> {
@@ -47,7 +58,8 @@ impl Run<'_> {
     ) -> Result<Report> {
         let (mut script, mut steps) = (Vec::<Value>::new(), Vec::<FaultStep>::new());
         let (mut committed, mut all) = (0, Report::default());
-        let waits = Arc::new(Mutex::new(0..u32::MAX));
+        let trace = Trace { stages: Vec::new(), last_step: Instant::now(), last_wait_id: u32::MAX };
+        let trace = Arc::new(Mutex::new(trace));
         while let Some(next) = episodes.next().filter(|_| !live.faults.must_end.is_cancelled()) {
             let plan = self.test.plan_of(&next, self.info.seed.wrapping_add(steps.len() as u64))?;
             let first_id = steps.len() as u32;
@@ -56,33 +68,13 @@ impl Run<'_> {
             save_test(self.folder, &self.test.with_script(&script, self.info.seed))?;
             save_steps(self.folder, steps.clone())?;
 
-            let (stop, faults) =
-                (live.faults.must_end.child_token(), Arc::new(Mutex::new(Vec::new())));
-            let _stop_when_dropped = stop.clone().drop_guard();
-            let record = {
-                let (stop, faults, waits, recorder) =
-                    (stop.clone(), faults.clone(), waits.clone(), live.recorder.clone());
-                move |mut fault: FaultEvent| {
-                    let is_wait = fault.kind == "wait";
-                    if is_wait {
-                        // A plan numbers its waits after its faults, where the next plan's faults are.
-                        fault.id = waits.lock().next_back().unwrap_or_default();
-                    }
-                    // The later steps were meant for a moment that has not come.
-                    if fault.stage == FaultStage::Missed && (is_wait || fault.kind == HOLD) {
-                        stop.cancel();
-                    }
-                    faults.lock().push(fault.clone());
-                    recorder.record(&Event::Fault(fault));
-                }
-            };
-            let environment =
-                Environment { first_id, stop: stop.clone(), ..self.environment(live, record) };
             let (mut observed, mut observations) = (live.recorder.observations(), Vec::new());
-            let watched = observed
-                .by_ref()
-                .inspect(|it| observations.push((faults.lock().len(), it.clone())))
-                .boxed();
+            let mark =
+                |it: &Observation| observations.push((trace.lock().stages.len(), it.clone()));
+            let watched = observed.by_ref().inspect(mark).boxed();
+            let environment = self.traced(live, &plan, first_id, &trace);
+            let stop = environment.stop.clone();
+            let _stop_when_dropped = stop.clone().drop_guard();
             let overdue = async {
                 sleep(self.test.timing.detection * LONGEST_IN_DETECTIONS).await;
                 stop.cancel();
@@ -95,26 +87,53 @@ impl Run<'_> {
             super::note_report(live, &report).await?;
             all.disabled.extend(&report.disabled);
 
-            let recovery = Instant::now();
             let has_recovered = heal::heal(live, &report).await?;
             live.workers.resume();
-            let pause = Duration::from_secs(recovery.elapsed().as_secs() + 1);
-            script.push(json!({ "wait": humantime::format_duration(pause).to_string() }));
+            let pause = Duration::from_secs(trace.lock().last_step.elapsed().as_secs() + 1);
+            let pause = json!({ "wait": humantime::format_duration(pause).to_string() });
+            script.push(pause.clone());
             observed.close();
-            let faults = faults.lock().clone();
-            observations.extend(observed.map(|it| (faults.len(), it)).collect::<Vec<_>>().await);
+            let stages = std::mem::take(&mut trace.lock().stages);
+            observations.extend(observed.map(|it| (stages.len(), it)).collect::<Vec<_>>().await);
             let analysis = check(self.folder.join(HISTORY_FILE)).await?;
             let before = std::mem::replace(&mut committed, analysis.counts.values_committed);
             let commits = committed.saturating_sub(before);
-            episodes.ended(&Ended { faults, observations, commits })?;
-            if !has_recovered
-                || analysis.forbidden().next().is_some()
-                || !self.in_logs.sightings().is_empty()
-            {
+            episodes.ended(&Ended { stages, observations, commits, pause })?;
+            if !has_recovered || analysis.forbidden().next().is_some() {
                 break;
             }
         }
         Ok(all)
+    }
+
+    /// Where one script runs. Its events go to the trace as well as the history.
+    fn traced(
+        &self,
+        live: &Arc<Live>,
+        plan: &Plan,
+        first_id: u32,
+        trace: &Arc<Mutex<Trace>>,
+    ) -> Environment {
+        let (stop, recorder) = (live.faults.must_end.child_token(), live.recorder.clone());
+        let (plan, trace, end) = (plan.clone(), trace.clone(), stop.clone());
+        let record = move |mut fault: FaultEvent| {
+            let (trace, is_wait) = (&mut *trace.lock(), fault.kind == "wait");
+            let name = plan.name_of(if is_wait { fault.id } else { fault.id - first_id });
+            trace.stages.extend(name.map(|it| (it.into(), fault.stage)));
+            if fault.stage != FaultStage::Healed {
+                trace.last_step = Instant::now();
+            }
+            if is_wait {
+                trace.last_wait_id -= 1;
+                fault.id = trace.last_wait_id;
+            }
+            // The later steps were meant for a moment that has not come.
+            if is_wait && fault.stage == FaultStage::Missed {
+                end.cancel();
+            }
+            recorder.record(&Event::Fault(fault));
+        };
+        Environment { first_id, stop, ..self.environment(live, record) }
     }
 }
 

@@ -41,7 +41,7 @@ async fn the_jobs_of_a_hunt_share_one_memory_and_leave_out_what_the_engine_lacks
         match entry.event {
             HuntEvent::Start { mut settings } => chosen.extend(settings.remove("clients")),
             HuntEvent::Episode(episode) => {
-                made.extend(episode.moves.into_iter().map(|it| it.action))
+                made.extend(episode.attempts.into_iter().map(|it| it.planned.action))
             }
             _ => {}
         }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use minijinja::{Value, context};
 
-use crate::hunt::{Entry, Hunt, HuntEvent};
+use crate::hunt::{Attempt, Entry, Hunt, HuntEvent, Move};
 use crate::record::Status;
 use crate::{files, plot};
 
@@ -30,14 +30,14 @@ pub(crate) fn write_hunt(hunt: &Hunt) -> Result<()> {
                 }
             }
             HuntEvent::Episode(episode) => {
-                let made = episode.moves.iter().take(episode.made).filter(|_| episode.commits > 0);
-                for it in made.filter(|it| !episode.missed.contains(&it.action)) {
-                    *tries
-                        .entry((it.hook.as_deref().unwrap_or(NO_HOOK), &it.action))
-                        .or_insert(0) += 1;
+                let made = episode.attempts.iter().filter_map(Attempt::made);
+                for Move { mut hooks, action, .. } in made.filter(|_| episode.commits > 0) {
+                    hooks.extend(hooks.is_empty().then(|| NO_HOOK.into()));
+                    for hook in hooks {
+                        *tries.entry((hook, action.clone())).or_insert(0) += 1;
+                    }
                 }
-                if let Some(hook) = episode.moves.get(episode.made).and_then(|it| it.hook.as_ref())
-                {
+                for hook in episode.attempts.iter().flat_map(|it| &it.unreached) {
                     *misses.entry(hook).or_insert(0) += 1;
                 }
             }
@@ -53,7 +53,9 @@ pub(crate) fn write_hunt(hunt: &Hunt) -> Result<()> {
     let rows =
         [NO_HOOK].into_iter().chain(hooks.iter().map(String::as_str)).filter(|it| is_reached(it));
     let rows = rows.map(|hook| {
-        let cells = actions.iter().map(|action| tries.get(&(hook, action)).copied().unwrap_or(0));
+        let cells = actions
+            .iter()
+            .map(|action| tries.get(&(hook.into(), action.clone())).copied().unwrap_or(0));
         context! { hook, cells => Vec::from_iter(cells) }
     });
     let unreached = hooks.iter().filter(|it| !is_reached(it));

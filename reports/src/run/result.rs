@@ -179,7 +179,10 @@ impl RunResult {
         let missing = self.missing_signature().filter(|_| self.violations().next().is_some());
         let missing = missing
             .map(|it| format!("No log has the signature of {it}, so the cause may be another."));
-        self.known_bugs().map(likeness).chain(missing)
+        // In a long run, harmless events complete other signatures.
+        let tells = |bug: &Sighting| self.causes.iter().any(|cause| bug.tells(cause));
+        let is_told = self.known_bugs().any(tells);
+        self.known_bugs().filter(move |it| !is_told || tells(it)).map(likeness).chain(missing)
     }
 
     pub(crate) fn severity(&self, anomaly: Anomaly) -> Severity {

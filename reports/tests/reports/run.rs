@@ -47,6 +47,7 @@ fn a_known_bug_takes_both_its_anomaly_and_its_signature() {
         anomalies: vec![anomaly.into()],
         node: "n1".into(),
         line: "forgot".into(),
+        telling: None,
     };
     let run = |scenario: Scenario, expect: &[&str], sightings| {
         let (expect, bug) = (expect.iter().map(|&it| it.into()).collect(), Some("b-1".into()));

@@ -2,18 +2,37 @@
 settings:
   workload:
     options:
-      transactions: { workload: { kind: transactions, partitions: 3 } }
-      wide: { workload: { kind: transactions, partitions: 3, steps: 12 } }
+      transactions: { workload: { kind: transactions, partitions: 3, steps: 8 } }
+      wide: { workload: { kind: transactions, partitions: 3, steps: 16 } }
       copy: { workload: { kind: copy, partitions: 3 } }
       log: { workload: { kind: log, partitions: 3 } }
-  # These leave more of the time, and of the processors, to faults.
+  # Whether a broker is missed before it can restart, or only after, as with Kafka's own time-outs.
   pace:
     options:
-      brisk:
-        system: { config: { broker.session.timeout.ms: 2000, replica.lag.time.max.ms: 2000 } }
+      brisk: { system: { config: { broker.session.timeout.ms: 2000, replica.lag.time.max.ms: 2000 } } }
+      mixed: { system: { config: { broker.session.timeout.ms: 7000, replica.lag.time.max.ms: 2000 } } }
+      patient: { system: { config: { broker.session.timeout.ms: 7000, replica.lag.time.max.ms: 7000 } } }
+  # A setting with one option does not vary. These leave more of the time, and of the processors, to faults.
+  retries:
+    options:
+      quick: { system: { config: { replica.fetch.backoff.ms: 400, replica.fetch.wait.max.ms: 200 } } }
   rate:
     options:
-      low: { workload: { rate: 10 } }
+      low: { workload: { rate: 8 } }
+  timeout:
+    options:
+      short: { workload: { timeout: 3s } }
+  # After a few restarts, one broker would lead everything.
+  leaders:
+    options:
+      spread: { system: { config: { leader.imbalance.check.interval.seconds: 3 } } }
+  # Each hook of one move catches a transaction of its own, on one coordinator.
+  writers:
+    options:
+      four: { workload: { clients: 4 } }
+  coordinators:
+    options:
+      one: { system: { config: { transaction.state.log.num.partitions: 1, offsets.topic.num.partitions: 1 } } }
   aborts:
     options:
       few: { workload: { aborts: 0.05 } }
@@ -35,11 +54,12 @@ settings:
       usual: {}
       tiny: { system: { config: { log.roll.ms: 1000, log.cleaner.backoff.ms: 250, log.cleaner.min.cleanable.ratio: 0.01 } } }
       compacted: { system: { topic: { cleanup.policy: compact } } }
+      brief: { system: { topic: { cleanup.policy: compact, segment.ms: 500, delete.retention.ms: 3000 } } }
   client:
     options:
       librdkafka: {}
       proxied: {}
-      java: { workload: { client: java, clients: 2 } }
+      java: { workload: { client: java, clients: 3 } }
   transaction-protocol:
     options:
       newest: {}
@@ -58,28 +78,43 @@ settings:
             transaction.remove.expired.transaction.cleanup.interval.ms: 1000
 
 actions:
-  cut from brokers: { step: { kind: partition, target: here, from: brokers } }
-  cut from controllers: { step: { kind: partition, target: here, from: controllers } }
-  pause controller: { step: { kind: pause, target: controller } }
-  elect: { step: { kind: elect-leader } }
-  zombie: { step: { kind: zombie }, first: true, unhooked: true }
+  cut from brokers: { step: { kind: partition, target: here, from: brokers }, opens: 2 }
+  cut from controllers: { step: { kind: partition, target: here, from: controllers }, needs: { controllers: separate } }
+  # Under a fault, nobody may be able to say which is active.
+  pause controller: { step: { kind: pause, target: controller }, opens: 0.5, calm: true }
+  pause controllers: { step: { kind: pause, target: controllers }, needs: { controllers: separate }, opens: 0.5 }
+  elect: { step: { kind: elect-leader }, calm: true }
+  zombie: { step: { kind: zombie }, calm: true, unhooked: true }
   # The other replicas must have all that the empty one had, and a quorum's voter may not forget.
-  wipe: { step: { kind: wipe, target: here }, needs: { replicas: three, controllers: separate }, alone: true }
-  lose a write's answer: { step: { kind: wire, api: Produce, within: 3s }, needs: { client: proxied } }
-  lose a commit's answer: { step: { kind: wire, api: EndTxn, within: 3s }, needs: { client: proxied } }
+  wipe: { step: { kind: wipe, target: here }, needs: { replicas: three, controllers: separate }, opens: 0.5, alone: true }
+  lose a write's answer: &wire
+    step: { kind: wire, api: Produce, within: 2s }
+    needs: { client: proxied }
+    opens: 4
+    calm: true
+    unhooked: true
+  lose a commit's answer: { <<: *wire, step: { kind: wire, api: EndTxn, within: 2s } }
+  deliver a write late: { <<: *wire, step: { kind: wire, api: Produce, action: hold, within: 2s }, lasts: 1500ms }
+  deliver a commit late: { <<: *wire, step: { kind: wire, api: EndTxn, action: hold, before: EndTxn, within: 2s }, lasts: 1500ms }
 
-# When each hook is likely to be reached. Any other is tried now and then.
+# When each hook is likely to be reached, and on which node. Any other is tried now and then.
+# Those of one role are in the order in which a request passes them.
 hooks:
+  - { when: calm, on: txn-coordinator, transactions: true, names: [txn-add-partitions] }
+  - { when: calm, on: txn-coordinator, transactions: true, needs: { transaction-protocol: old }, names: [txn-verify] }
   - when: calm
-    names: [follower-append, follower-fetch, follower-fetched, high-watermarks-save, leader-append, leader-appended, records-send]
-  - when: calm
+    on: txn-coordinator
     transactions: true
-    names: [markers-reply, markers-send, markers-write, txn-add-partitions, txn-complete, txn-decide-abort, txn-decide-commit,
-            txn-end, txn-log-append]
-  - { when: calm, needs: { transaction-protocol: old }, transactions: true, names: [txn-verify] }
-  - { when: calm, needs: { workload: copy }, names: [offsets-commit-in-txn] }
-  - { when: calm, needs: { segments: tiny }, names: [compact, producers-snapshot, segment-roll, segments-swap] }
-  - { when: fault, names: [become-follower, become-leader, controller-fence, group-load, metadata-apply] }
+    names: [txn-end, txn-decide-commit, txn-decide-abort, markers-send, markers-reply, txn-complete]
+  - { when: calm, on: group-coordinator, needs: { workload: copy }, names: [offsets-commit-in-txn] }
+  - { when: calm, on: leader, names: [leader-append, leader-appended, records-send] }
+  - { when: calm, on: leader, transactions: true, names: [markers-write] }
+  - { when: calm, on: leader, needs: { segments: tiny }, names: [segment-roll, producers-snapshot, compact, segments-swap] }
+  - { when: calm, on: one, names: [follower-fetch, follower-fetched, follower-append] }
+  - { when: fault, names: [become-follower, become-leader, group-load, metadata-apply] }
   - { when: fault, transactions: true, names: [txn-load, txn-loaded] }
-  - when: recovery
-    names: [controller-in-sync, controller-unfence, in-sync-confirmed, in-sync-propose, truncate, truncated]
+  - { when: recovery, names: [in-sync-confirmed, in-sync-propose, truncate, truncated] }
+  # Any server may be the active controller by then.
+  - { when: fault, on: servers, names: [controller-fence] }
+  - { when: recovery, on: servers, names: [controller-in-sync, controller-unfence] }
+  - { when: watched, on: leader, transactions: true, needs: { segments: brief }, names: [marker-spent] }
