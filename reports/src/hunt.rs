@@ -127,22 +127,26 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    /// The move with the hooks that were reached, if it took effect.
-    pub fn made(&self) -> Option<Move> {
-        let mut made = self.planned.clone();
-        made.hooks.retain(|it| !self.unreached.contains(it));
-        self.took_effect.then_some(made)
+    /// The move with only the hooks that were reached.
+    pub fn reached(&self) -> Move {
+        let mut it = self.planned.clone();
+        it.hooks.retain(|it| !self.unreached.contains(it));
+        it
+    }
+
+    /// Whether its moment came.
+    pub fn has_come(&self) -> bool {
+        self.planned.hooks.first().is_none_or(|it| !self.unreached.contains(it))
     }
 }
 
 impl std::fmt::Display for Attempt {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match (self.made(), self.planned.hooks.first()) {
-            (Some(made), _) => made.fmt(f),
-            (None, Some(hook)) if self.unreached.contains(hook) => {
-                write!(f, "{hook} was not reached")
+        match self.has_come() {
+            true => {
+                write!(f, "{}{}", self.reached(), if self.took_effect { "" } else { " (missed)" })
             }
-            (None, _) => write!(f, "{} missed", self.planned.action),
+            false => write!(f, "{} was not reached", self.planned.hooks[0]),
         }
     }
 }

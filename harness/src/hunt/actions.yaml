@@ -7,7 +7,7 @@ actions:
   kill: { step: { kind: kill, target: here }, opens: 0.5, follows: 0.5 }
   kill another: { step: { kind: kill, target: another }, opens: 0.5, follows: 0.5 }
   kill the rest: { step: { kind: kill, target: rest }, opens: 0.2, follows: 0.2 }
-  stop: { step: { kind: stop, target: here, grace: 6s }, follows: 0, unhooked: true }
+  stop: { step: { kind: stop, target: here, grace: 6s }, opens: 0.3, follows: 0, unhooked: true }
   pause: { step: { kind: pause, target: here } }
   pause another: { step: { kind: pause, target: another } }
   pause the rest: { step: { kind: pause, target: rest }, opens: 2 }

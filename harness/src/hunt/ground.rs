@@ -13,7 +13,7 @@ use shakedown_nemesis::{NodeKind, Plan, Registry};
 use shakedown_reports::FORMAT;
 use shakedown_reports::hunt::{Move, Quarry};
 
-use super::repertoire::{Action, Repertoire, Trigger, When};
+use super::repertoire::{Action, Habit, Repertoire, Trigger, When};
 use super::script::{self, Script};
 use crate::suite::{Test, merge};
 
@@ -42,12 +42,10 @@ struct Setting {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Hooks {
     names: Vec<String>,
-    when: When,
-    /// The nodes to watch. If they are calm, that is one node, at several hooks at once.
-    on: Option<String>,
+    #[serde(flatten)]
+    habit: Habit,
     /// The options without which they are rare.
     #[serde(default)]
     needs: Choices,
@@ -193,15 +191,17 @@ impl Ground {
             has_all(choices, &it.needs) && (!it.transactions || test.may_have_transactions())
         };
         let mut triggers = IndexMap::new();
-        for Hooks { names, when, on, .. } in self.variety.hooks.iter().filter(is_reached) {
+        for Hooks { names, habit, .. } in self.variety.hooks.iter().filter(is_reached) {
             let names = names.iter().filter(|it| known.contains_key(*it));
-            triggers.extend(names.map(|it| (it.clone(), Trigger::Hook(*when, on.clone()))));
+            triggers.extend(names.map(|it| (it.clone(), Trigger::Hook(habit.clone()))));
         }
         for name in known.keys() {
-            triggers.entry(name.clone()).or_insert(Trigger::Hook(When::Rarely, None));
+            triggers.entry(name.clone()).or_insert(Trigger::Hook(Habit::default()));
         }
         let own = test.tree.get("hooks").and_then(Value::as_object).into_iter().flatten();
-        triggers.extend(own.map(|it| (it.0.clone(), Trigger::Hook(When::Calm, None))));
+        triggers.extend(own.map(|it| {
+            (it.0.clone(), Trigger::Hook(Habit { when: When::Calm, ..Habit::default() }))
+        }));
         let lines = self.variety.lines.iter();
         triggers.extend(lines.map(|(name, it)| (name.clone(), Trigger::Line(it.clone()))));
         triggers

@@ -62,20 +62,16 @@ fn tries_of(moves: &[Move], scene: Scene) -> Vec<Try> {
 }
 
 /// The moves that took effect. One that did not may still have healed those before it.
-fn made(attempts: &[Attempt]) -> Vec<(Move, Scene)> {
+fn moves(attempts: &[Attempt]) -> Vec<Move> {
     let (mut made, mut is_healed) = (Vec::new(), false);
     for attempt in attempts {
         is_healed |= attempt.planned.in_recovery;
-        if let Some(it) = attempt.made() {
+        if attempt.took_effect {
             let in_recovery = std::mem::take(&mut is_healed) && !made.is_empty();
-            made.push((Move { in_recovery, ..it }, attempt.scene));
+            made.push(Move { in_recovery, ..attempt.reached() });
         }
     }
     made
-}
-
-fn moves(attempts: &[Attempt]) -> Vec<Move> {
-    made(attempts).into_iter().map(|it| it.0).collect()
 }
 
 impl Memory {
@@ -151,7 +147,7 @@ impl Memory {
                 match unreached.contains(hook) {
                     // The hooks before it may have held every thread that would have come.
                     true => reach.misses += if place == 0 { 1.0 } else { 0.2 },
-                    false => reach.hits += u32::from(attempt.took_effect),
+                    false => reach.hits += u32::from(attempt.has_come()),
                 }
             }
         }
@@ -186,9 +182,10 @@ impl Memory {
     }
 
     fn count_tries(&mut self, attempts: &[Attempt], count: u32) {
-        let (moves, scenes): (Vec<_>, Vec<_>) = made(attempts).into_iter().unzip();
-        for (at, scene) in scenes.into_iter().enumerate() {
-            for it in tries_of(&moves[..=at], scene) {
+        // An action that misses counts too, or it would be the least tried for ever.
+        let moves = Vec::from_iter(attempts.iter().map(Attempt::reached));
+        for (at, attempt) in attempts.iter().enumerate().filter(|it| it.1.has_come()) {
+            for it in tries_of(&moves[..=at], attempt.scene) {
                 *self.tries.entry(it).or_default() += count;
             }
         }

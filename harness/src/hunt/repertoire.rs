@@ -64,13 +64,24 @@ pub(super) enum Aim {
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Trigger {
-    /// With the role of the nodes that reach it, if it takes one.
-    Hook(When, Option<String>),
+    Hook(Habit),
     /// A regular expression.
     Line(String),
 }
 
-/// When a hook is likely to be reached.
+/// When and where a hook is likely to be reached.
+#[derive(Clone, PartialEq, Deserialize, SmartDefault)]
+#[serde(default)]
+pub(super) struct Habit {
+    #[default(When::Rarely)]
+    pub(super) when: When,
+    /// The nodes to watch. For calm hooks that is one node, which is held at several at once.
+    pub(super) on: Option<String>,
+    /// How often it is chosen, against the others.
+    #[default(1.0)]
+    pub(super) weight: f64,
+}
+
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum When {
@@ -116,7 +127,14 @@ impl Action {
 
 impl Trigger {
     pub(super) fn is(&self, wanted: When) -> bool {
-        matches!(self, Self::Hook(when, _) if *when == wanted)
+        self.habit().is_some_and(|it| it.when == wanted)
+    }
+
+    pub(super) fn habit(&self) -> Option<&Habit> {
+        match self {
+            Self::Hook(habit) => Some(habit),
+            Self::Line(_) => None,
+        }
     }
 }
 
@@ -169,9 +187,8 @@ impl Repertoire {
     /// Whether a server that these moves restart is probably still away after them.
     pub(super) fn is_restarting_after(&self, moves: &[Move]) -> bool {
         let Some(last) = moves.iter().rposition(|it| self.of(it).restarts()) else { return false };
-        let time = |it: &Move| {
-            self.length_of(it) + if it.hooks.is_empty() { MOMENT / 2 } else { REACTION }
-        };
+        let time =
+            |it: &Move| self.length_of(it) + if it.hooks.is_empty() { MOMENT } else { REACTION };
         moves[last..].iter().map(time).sum::<Duration>() < self.restart_time()
     }
 
@@ -185,11 +202,20 @@ impl Repertoire {
         (0..earlier.len()).filter(holds).collect()
     }
 
-    /// Whether the processes that a move takes are likely to be free after `earlier`.
+    /// Whether a move is likely to find its nodes free after `earlier`, and to add something.
     pub(super) fn is_free(&self, earlier: &[Move], next: &Move) -> bool {
-        let holders = self.holders(earlier, next.in_recovery);
-        if holders.is_empty() || !self.of(next).needs_a_free_node() {
-            return true;
+        let (holders, action) = (self.holders(earlier, next.in_recovery), self.of(next));
+        let repeats = |it: &Move| {
+            let other = self.of(it);
+            other.step["kind"] == action.step["kind"]
+                && other.aim() == action.aim()
+                && other.aim() != Aim::Another
+        };
+        if !next.in_recovery
+            && next.hooks.is_empty()
+            && earlier[wave_start(earlier)..].iter().any(repeats)
+        {
+            return false;
         }
         // A hook moves the episode's attention to its own node.
         let hooks = Vec::from_iter(earlier.iter().chain([next]).map(|it| it.hooks.first()));
@@ -202,8 +228,12 @@ impl Repertoire {
         // Any hook that a fault leads to may be reached by a server on its way back.
         let is_back_here = hooks[since].is_some_and(|it| !self.triggers[it].is(When::Calm))
             && holders.iter().any(|&at| self.of(&earlier[at]).restarts());
-        match self.of(next).aim() {
-            Aim::Here => here.is_empty() && !is_back_here && others < self.brokers,
+        match action.aim() {
+            Aim::Here if action.takes_a_process() => {
+                here.is_empty() && !is_back_here && others < self.brokers
+            }
+            // A node that is frozen or starting notices nothing. It would only never get to recover.
+            Aim::Here => here.is_empty(),
             Aim::Another => others + 1 < self.brokers,
             Aim::Rest => others == 0,
             Aim::Server | Aim::Elsewhere => true,

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use shakedown_checker::event::FaultStage;
 use shakedown_reports::hunt::{Attempt, Move, Scene};
 
-use super::repertoire::{Action, Aim, MOMENT, REACTION, Repertoire, Trigger, When, wave_start};
+use super::repertoire::{
+    Action, Aim, Habit, MOMENT, REACTION, Repertoire, Trigger, When, wave_start,
+};
 
 /// Long enough for a request or two.
 const BLINK: Duration = Duration::from_millis(250);
@@ -61,6 +63,8 @@ impl Script<'_> {
                 steps.extend(self.early_hold(at));
                 let wave = (wave_start(&self.moves[..at])..at).map(|at| self.fault(at));
                 steps.push(json!({ "heal": Vec::from_iter(wave) }));
+                // With no gap, there would be no recovery to land in.
+                steps.extend(it.hooks.is_empty().then(|| wait(MOMENT)));
             }
             steps.extend(self.await_hooks(at));
             if !it.hooks.is_empty() {
@@ -155,8 +159,8 @@ impl Script<'_> {
 
     /// A hook that only a fault leads to is armed before that fault, or before its heal.
     fn early_hold(&self, at: usize) -> Option<Value> {
-        let Trigger::Hook(when, nodes) = self.trigger(at)? else { return None };
-        (*when != When::Calm).then(|| self.hold(at, 0, nodes.as_deref()))
+        let Habit { when, on, .. } = self.trigger(at)?.habit()?;
+        (*when != When::Calm).then(|| self.hold(at, 0, on.as_deref()))
     }
 
     fn await_hooks(&self, at: usize) -> Vec<Value> {
@@ -169,8 +173,8 @@ impl Script<'_> {
                     json!({ "wait": "log", "name": first, "pattern": pattern, "limit": time(self.patience(at)) }),
                 ]
             }
-            Some(Trigger::Hook(When::Calm, role)) => {
-                let role = role.as_deref().filter(|_| self.knows_roles(at));
+            Some(Trigger::Hook(Habit { when: When::Calm, on, .. })) => {
+                let role = on.as_deref().filter(|_| self.knows_roles(at));
                 let others =
                     (1..self.moves[at].hooks.len()).map(|it| self.hold(at, it, Some(&first)));
                 [self.hold(at, 0, role), reached].into_iter().chain(others).collect()
@@ -200,9 +204,9 @@ impl Script<'_> {
 
     fn watchers(&self) -> impl Iterator<Item = Value> {
         self.all.triggers.iter().filter_map(|(hook, it)| {
-            let Trigger::Hook(When::Watched, role) = it else { return None };
+            let Trigger::Hook(Habit { when: When::Watched, on, .. }) = it else { return None };
             let name = format!("{hook}-{}", self.number);
-            let target = role.as_deref().unwrap_or("brokers");
+            let target = on.as_deref().unwrap_or("brokers");
             Some(json!({ "kind": "hold", "name": name, "hook": hook, "target": target, "ahead": true, "duration": "0s" }))
         })
     }

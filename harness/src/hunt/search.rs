@@ -20,7 +20,9 @@ const LENGTHS: RangeInclusive<usize> = 3..=6;
 /// It goes on while a server restarts, since it must wait for that anyway.
 const MOST_MOVES: usize = 12;
 /// The share of episodes that grow a kept sequence.
-const GROWN_SHARE: f64 = 0.3;
+const GROWN_SHARE: f64 = 0.2;
+/// In a longer one, nobody knows which moves mattered.
+const LONGEST_GROWN: usize = 4;
 /// The chance that a wave ends after one move, two and three.
 const WAVE_ENDS: [f64; 3] = [0.2, 0.7, 1.0];
 /// One fault tries them all, at the price of one recovery.
@@ -55,7 +57,7 @@ impl<R: Rng> Search<'_, R> {
     }
 
     fn parent(&mut self) -> Vec<Move> {
-        let kept = self.memory.kept.iter();
+        let kept = self.memory.kept.iter().filter(|it| it.moves.len() <= LONGEST_GROWN);
         let kept =
             Vec::from_iter(kept.filter(|it| self.all.has(&it.moves) && self.can_grow(&it.moves)));
         let parent = kept.choose_weighted(self.rng, |it| self.memory.promise(it)).ok();
@@ -91,8 +93,10 @@ impl<R: Rng> Search<'_, R> {
         let Self { memory, all, .. } = *self;
         let chance = |hook: &str| memory.chance(scene, hook, guess(&all.triggers[hook], scene));
         // A miss wastes its wait and ends its episode, so the chance counts again and again.
-        let weight =
-            |hook: &&String| chance(hook).powi(3) / f64::from(1 + memory.hits(scene, hook));
+        let weight = |hook: &&String| {
+            let given = all.triggers[*hook].habit().map_or(1.0, |it| it.weight);
+            given * chance(hook).powi(3) / f64::from(1 + memory.hits(scene, hook)).sqrt()
+        };
         let fits = |it: &Trigger| if is_first { it.is(When::Calm) } else { !it.is(When::Watched) };
         let usable = Vec::from_iter(all.triggers.iter().filter(|it| fits(it.1)).map(|it| it.0));
         let chosen = usable.choose_weighted(self.rng, weight).ok();
@@ -101,7 +105,7 @@ impl<R: Rng> Search<'_, R> {
         };
         let trigger = &all.triggers[chosen];
         let mut hooks = vec![chosen];
-        if matches!(trigger, Trigger::Hook(When::Calm, Some(_))) {
+        if trigger.is(When::Calm) && trigger.habit().is_some_and(|it| it.on.is_some()) {
             let is_kin = |it: &&String| *it != chosen && all.triggers[*it] == *trigger;
             let kin = Vec::from_iter(usable.into_iter().filter(is_kin));
             let others = kin.choose_multiple_weighted(self.rng, MOST_HOOKS - 1, weight);
@@ -125,7 +129,10 @@ impl<R: Rng> Search<'_, R> {
         let is_steady = timed.hooks.iter().all(|it| all.triggers[it].is(When::Calm));
         let has_restart = earlier.iter().any(|it| all.of(it).restarts());
         let moves = all.actions.iter().enumerate().filter_map(|(place, (name, action))| {
-            let next = Move { action: name.clone(), ..timed.clone() };
+            let mut next = Move { action: name.clone(), ..timed.clone() };
+            if is_held && action.unhooked {
+                next.hooks.clear();
+            }
             let mut weight = if opens { action.opens } else { action.follows };
             if has_restart && action.restarts() {
                 weight *= SECOND_RESTART;
@@ -133,7 +140,6 @@ impl<R: Rng> Search<'_, R> {
             let fits = weight > 0.0
                 && (earlier.is_empty() || !action.alone)
                 && (!action.calm || (opens && scene == Scene::Calm && is_steady))
-                && !(is_held && action.unhooked)
                 && all.is_free(earlier, &next);
             let tries = memory.tries(&[earlier, std::slice::from_ref(&next)].concat(), scene);
             // Shards start their episodes with different actions.
@@ -146,14 +152,14 @@ impl<R: Rng> Search<'_, R> {
 
 /// How likely a trigger is to come in a scene, before that has been tried.
 fn guess(trigger: &Trigger, scene: Scene) -> f64 {
-    match (trigger, scene) {
-        (Trigger::Hook(When::Calm, _), Scene::Calm) => 0.9,
-        (Trigger::Hook(When::Calm, _), Scene::Recovering) => 0.8,
-        (Trigger::Hook(When::Calm, _), _) => 0.4,
-        (Trigger::Hook(When::Fault, _), Scene::Faulty | Scene::Restarting) => 0.6,
-        (Trigger::Hook(When::Recovery, _), Scene::Recovering | Scene::Restarting) => 0.7,
-        (Trigger::Line(_), Scene::Calm) => 0.05,
-        (Trigger::Line(_), _) => 0.5,
-        _ => 0.05,
+    match (trigger.habit().map(|it| it.when), scene) {
+        (Some(When::Calm), Scene::Calm) => 0.9,
+        (Some(When::Calm), Scene::Recovering) => 0.8,
+        (Some(When::Calm), _) => 0.4,
+        (Some(When::Fault), Scene::Faulty | Scene::Restarting) => 0.6,
+        (Some(When::Recovery), Scene::Recovering | Scene::Restarting) => 0.7,
+        (Some(_), _) | (None, Scene::Calm) => 0.05,
+        // A log line.
+        (None, _) => 0.5,
     }
 }

@@ -1,6 +1,7 @@
 //! What a hunt may do to the real systems. No cluster is started.
 
-use shakedown_reports::hunt::Attempt;
+use shakedown_checker::event::FaultStage::{Effect, Missed, Start};
+use shakedown_reports::hunt::{Attempt, Move, Scene};
 
 use super::ground::Choices;
 use super::repertoire::Repertoire;
@@ -118,4 +119,124 @@ fn every_option_fits_some_cluster_and_every_episode_is_a_legal_script() {
             .map(|it| it["options"].as_object().unwrap().len());
         assert_eq!(chosen.len(), options.filter(|&it| it > 1).sum::<usize>(), "{chosen:?}");
     }
+}
+
+/// Moves as a hunt prints them, such as `cut at txn-end; heal, pause`.
+fn moves(text: &str) -> Vec<Move> {
+    let read = |text: &str| {
+        let (in_recovery, lingers) = (text.starts_with("heal, "), text.ends_with(" until noticed"));
+        let text = text.trim_start_matches("heal, ").trim_end_matches(" until noticed");
+        let (action, hooks) = text.split_once(" at ").unwrap_or((text, ""));
+        let hooks = hooks.split(" + ").filter(|it| !it.is_empty()).map(String::from).collect();
+        Move { hooks, action: action.into(), lingers, in_recovery }
+    };
+    text.split("; ").map(read).collect()
+}
+
+#[test]
+fn a_move_finds_the_scene_that_those_before_it_have_left() {
+    let all = chosen("", &["transactions"]).2;
+    let scene = |earlier, in_recovery| all.scene(&moves(earlier), in_recovery);
+    assert_eq!([scene("cut", false), scene("cut", true)], [Scene::Faulty, Scene::Calm]);
+    assert_eq!(scene("cut until noticed", true), Scene::Recovering);
+    assert_eq!(scene("kill a client until noticed", false), Scene::Calm);
+    assert_eq!(scene("bounce; heal, kill a client", false), Scene::Restarting);
+}
+
+#[test]
+fn no_move_is_aimed_at_a_node_that_another_has() {
+    let all = chosen("", &["transactions"]).2;
+    let is_free = |text| {
+        let moves = moves(text);
+        let (next, earlier) = moves.split_last().unwrap();
+        all.is_free(earlier, next)
+    };
+    for free in [
+        "pause the rest; bounce",
+        "pause; heal, kill",
+        "bounce; heal, cut at truncated",
+        "kill; pause the rest",
+    ] {
+        assert!(is_free(free), "{free}");
+    }
+    let taken = [
+        "pause; kill",
+        "bounce; cut",
+        "cut; cut from brokers",
+        "bounce; heal, pause",
+        "kill the rest; cut another",
+        "bounce; heal, kill at truncated",
+    ];
+    for taken in taken {
+        assert!(!is_free(taken), "{taken}");
+    }
+}
+
+#[test]
+fn only_the_hooks_that_were_reached_and_the_faults_with_an_effect_count() {
+    let all = chosen("", &["transactions"]).2;
+    let moves =
+        moves("cut at txn-end + markers-send; bounce; heal, pause another at truncate; cut");
+    let stages = [
+        ("hook-1-1-1", Effect),
+        ("hook-1-1-2", Missed),
+        ("fault-1-1", Start),
+        ("fault-1-1", Effect),
+        ("fault-1-2", Missed),
+        ("hook-1-3-1", Missed),
+    ];
+    let stages = stages.map(|(name, stage)| (name.to_owned(), stage));
+    let attempts = Script { moves: &moves, all: &all, number: 1 }.attempts(&stages);
+    assert_eq!(
+        attempts.iter().join("; "),
+        "cut at txn-end; bounce (missed); truncate was not reached"
+    );
+}
+
+/// Such a step would keep every fault in force until the episode's time is up.
+#[test]
+fn no_step_asks_who_has_a_role_while_a_server_is_under_a_fault() {
+    let all = chosen("", &["transactions", "combined"]).2;
+    for text in [
+        "pause the rest; cut",
+        "pause the rest; heal, cut at controller-in-sync",
+        "pause the rest; cut at txn-end",
+    ] {
+        let steps = Script { moves: &moves(text), all: &all, number: 1 }.steps();
+        let targets = Vec::from_iter(
+            steps
+                .iter()
+                .filter(|it| it["kind"].is_string())
+                .skip(1)
+                .map(|it| it["target"].as_str()),
+        );
+        let is_hold_of_controller = text.contains("controller") && targets.contains(&None);
+        let has_role = ["leader", "txn-coordinator"].iter().any(|it| targets.contains(&Some(it)));
+        assert!(!is_hold_of_controller && !has_role, "{text}: {targets:?}");
+    }
+}
+
+#[test]
+fn a_fault_counts_as_tried_at_each_hook_of_its_wave_and_more_so_after_a_finding() {
+    let (mut memory, all) = (Memory::default(), chosen("", &["transactions"]).2);
+    let played = moves("cut at txn-end + markers-send; bounce");
+    let attempt = |(at, planned): (usize, &Move)| {
+        let scene = all.scene(&played[..at], false);
+        Attempt { planned: planned.clone(), scene, unreached: Vec::new(), took_effect: true }
+    };
+    let attempts = played.iter().enumerate().map(attempt).collect();
+    let entry = |event| Entry { time: Default::default(), seconds: 0.0, run: "r".into(), event };
+    memory.learn(&entry(HuntEvent::Episode(Episode {
+        attempts,
+        commits: 1,
+        ..Episode::default()
+    })));
+    let tries = |memory: &Memory, text| memory.tries(&moves(text), Scene::Faulty);
+    assert_eq!(tries(&memory, "cut at markers-send; bounce"), 1.0);
+    assert_eq!(tries(&memory, "cut at txn-complete; bounce"), 0.5);
+    assert_eq!(tries(&memory, "pause at markers-send; bounce"), 0.0);
+
+    let finding = Some("f".into());
+    memory.learn(&entry(HuntEvent::End { status: Status::Failed, finding, episode: Some(0) }));
+    assert_eq!(tries(&memory, "cut at markers-send; bounce"), 3.0);
 }

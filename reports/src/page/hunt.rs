@@ -30,7 +30,8 @@ pub(crate) fn write_hunt(hunt: &Hunt) -> Result<()> {
                 }
             }
             HuntEvent::Episode(episode) => {
-                let made = episode.attempts.iter().filter_map(Attempt::made);
+                let made =
+                    episode.attempts.iter().filter(|it| it.took_effect).map(Attempt::reached);
                 for Move { mut hooks, action, .. } in made.filter(|_| episode.commits > 0) {
                     hooks.extend(hooks.is_empty().then(|| NO_HOOK.into()));
                     for hook in hooks {

@@ -22,10 +22,10 @@ settings:
   timeout:
     options:
       short: { workload: { timeout: 3s } }
-  # After a few restarts, one broker would lead everything.
+  # After a few restarts, one broker would lead everything. They move back before the next episode aims.
   leaders:
     options:
-      spread: { system: { config: { leader.imbalance.check.interval.seconds: 3 } } }
+      spread: { system: { config: { leader.imbalance.check.interval.seconds: 1 } } }
   # Each hook of one move catches a transaction of its own, on one coordinator.
   writers:
     options:
@@ -41,6 +41,7 @@ settings:
     also-fixed-by: [default.replication.factor, topics]
     options:
       three: { system: { topic: { replication.factor: 3, min.insync.replicas: 2 } } }
+      all-three: { system: { topic: { replication.factor: 3, min.insync.replicas: 3 } } }
       two: { system: { topic: { replication.factor: 2, min.insync.replicas: 2 } } }
       one: { system: { topic: { replication.factor: 1, min.insync.replicas: 1 } } }
   controllers:
@@ -83,29 +84,28 @@ actions:
   # Under a fault, nobody may be able to say which is active.
   pause controller: { step: { kind: pause, target: controller }, opens: 0.5, calm: true }
   pause controllers: { step: { kind: pause, target: controllers }, needs: { controllers: separate }, opens: 0.5 }
-  elect: { step: { kind: elect-leader }, calm: true }
-  zombie: { step: { kind: zombie }, calm: true, unhooked: true }
+  elect: { step: { kind: elect-leader }, opens: 0.7, calm: true }
+  zombie: { step: { kind: zombie }, opens: 0.5, calm: true, unhooked: true }
   # The other replicas must have all that the empty one had, and a quorum's voter may not forget.
   wipe: { step: { kind: wipe, target: here }, needs: { replicas: three, controllers: separate }, opens: 0.5, alone: true }
-  lose a write's answer: &wire
-    step: { kind: wire, api: Produce, within: 2s }
+  lose writes' answers: &wire
+    step: { kind: wire, api: Produce, count: 10, within: 2s }
     needs: { client: proxied }
-    opens: 4
+    opens: 1.5
+    lasts: 1500ms
     calm: true
     unhooked: true
-  lose a commit's answer: { <<: *wire, step: { kind: wire, api: EndTxn, within: 2s } }
-  deliver a write late: { <<: *wire, step: { kind: wire, api: Produce, action: hold, within: 2s }, lasts: 1500ms }
-  deliver a commit late: { <<: *wire, step: { kind: wire, api: EndTxn, action: hold, before: EndTxn, within: 2s }, lasts: 1500ms }
+  lose commits' answers: { <<: *wire, step: { kind: wire, api: EndTxn, count: 10, within: 2s } }
+  deliver writes late: { <<: *wire, step: { kind: wire, api: Produce, action: hold, count: 10, within: 2s } }
+  deliver commits late: { <<: *wire, step: { kind: wire, api: EndTxn, action: hold, before: EndTxn, count: 10, within: 2s } }
 
 # When each hook is likely to be reached, and on which node. Any other is tried now and then.
 # Those of one role are in the order in which a request passes them.
 hooks:
-  - { when: calm, on: txn-coordinator, transactions: true, names: [txn-add-partitions] }
-  - { when: calm, on: txn-coordinator, transactions: true, needs: { transaction-protocol: old }, names: [txn-verify] }
-  - when: calm
-    on: txn-coordinator
-    transactions: true
-    names: [txn-end, txn-decide-commit, txn-decide-abort, markers-send, markers-reply, txn-complete]
+  # The guarantee is made here, so these count for more.
+  - &coordinator { when: calm, on: txn-coordinator, transactions: true, weight: 3, names: [txn-add-partitions] }
+  - { <<: *coordinator, needs: { transaction-protocol: old }, names: [txn-verify] }
+  - { <<: *coordinator, names: [txn-end, txn-decide-commit, txn-decide-abort, markers-send, markers-reply, txn-complete] }
   - { when: calm, on: group-coordinator, needs: { workload: copy }, names: [offsets-commit-in-txn] }
   - { when: calm, on: leader, names: [leader-append, leader-appended, records-send] }
   - { when: calm, on: leader, transactions: true, names: [markers-write] }
