@@ -36,6 +36,9 @@ struct Variety {
 struct Setting {
     /// Keys of a test, by the option's name.
     options: IndexMap<String, Value>,
+    /// How often some options are chosen, against 1 for the others.
+    #[serde(default)]
+    weights: BTreeMap<String, f64>,
     /// It does not vary if the suite has one of these keys, or a key of any option.
     #[serde(default)]
     also_fixed_by: Vec<String>,
@@ -104,17 +107,18 @@ impl Ground {
         }
     }
 
-    /// Takes the option of least `cost` for each setting, of those that fit the ones before.
+    /// Takes the option of least `cost` for its weight for each setting, of those that fit the ones before.
     pub(super) fn choose(
         &self,
         mut cost: impl FnMut(&str, &str) -> u64,
     ) -> Result<(Choices, Test)> {
         let (mut choices, mut test) =
             (Choices::new(), self.test(self.fixed.clone(), json!({ "faults": [] }))?);
-        for (name, Setting { options, .. }) in &self.variety.settings {
+        for (name, Setting { options, weights, .. }) in &self.variety.settings {
             let varies = options.len() > 1;
             let mut options = Vec::from_iter(options);
-            options.sort_by_cached_key(|(option, _)| cost(name, option));
+            let weight = |option| weights.get(option).unwrap_or(&1.0);
+            options.sort_by_cached_key(|(it, _)| (cost(name, it) as f64 / weight(*it)) as u64);
             let fitting = |(option, keys): (&String, &Value)| {
                 let varied = self.test(test.tree.clone(), keys.clone()).ok()?;
                 // A setting of the suite's may be harmless under one workload, and not under another.

@@ -20,7 +20,7 @@ pub(super) const REACTION: Duration = Duration::from_secs(2);
 
 pub(super) struct Repertoire {
     pub(super) actions: IndexMap<String, Action>,
-    /// The hooks of one role are in the order in which a request passes them.
+    /// The hooks on one node are in the order in which they are best armed.
     pub(super) triggers: IndexMap<String, Trigger>,
     pub(super) detection: Duration,
     pub(super) brokers: usize,

@@ -79,7 +79,7 @@ impl Script<'_> {
             }
             steps.push(wait(self.all.length_of(it)));
             if let Some(Trigger::Hook(..)) = self.trigger(at) {
-                // The thread that has come furthest goes on first, and is done before the next does.
+                // Those that hold up the others go on first, and each is done before the next goes.
                 for place in (0..it.hooks.len()).rev() {
                     steps.extend([json!({ "heal": self.hook(at, place) }), wait(BLINK)]);
                 }

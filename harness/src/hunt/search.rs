@@ -111,7 +111,6 @@ impl<R: Rng> Search<'_, R> {
             let others = kin.choose_multiple_weighted(self.rng, MOST_HOOKS - 1, weight);
             hooks.extend(others.into_iter().flatten());
         }
-        // A hook that is held starves the ones after it, so the earliest is armed first.
         hooks.sort_by_key(|it| all.triggers.get_index_of(*it));
         hooks.into_iter().cloned().collect()
     }

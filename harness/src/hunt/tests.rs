@@ -20,7 +20,8 @@ fn ground(keys: &str) -> Result<Ground> {
 /// A cluster with these options, as far as they fit.
 fn chosen(keys: &str, wanted: &[&str]) -> (Choices, Test, Repertoire) {
     let ground = ground(keys).unwrap();
-    let (choices, test) = ground.choose(|_, option| (!wanted.contains(&option)).into()).unwrap();
+    let (choices, test) =
+        ground.choose(|_, option| if wanted.contains(&option) { 0 } else { 100 }).unwrap();
     let repertoire = ground.repertoire(&choices, &test, |_| true);
     (choices, test, repertoire)
 }
@@ -77,7 +78,7 @@ fn every_option_fits_some_cluster_and_every_episode_is_a_legal_script() {
         let (mut memory, mut chosen) = (Memory::default(), std::collections::BTreeSet::new());
         let entry =
             |event| Entry { time: Default::default(), seconds: 0.0, run: String::new(), event };
-        for round in 0..8 {
+        for round in 0..12 {
             let (choices, test) =
                 ground.choose(|name, option| memory.cost_of(name, option, &mut rng)).unwrap();
             chosen.extend(choices.clone());

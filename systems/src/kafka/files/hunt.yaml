@@ -1,6 +1,7 @@
 # What a hunt varies in Kafka. Under every combination here, Kafka promises the workload's guarantee.
 settings:
   workload:
+    weights: { log: 0.5 }
     options:
       transactions: { workload: { kind: transactions, partitions: 3, steps: 8 } }
       wide: { workload: { kind: transactions, partitions: 3, steps: 16 } }
@@ -8,10 +9,10 @@ settings:
       log: { workload: { kind: log, partitions: 3 } }
   # Whether a broker is missed before it can restart, or only after, as with Kafka's own time-outs.
   pace:
+    weights: { patient: 2 }
     options:
       brisk: { system: { config: { broker.session.timeout.ms: 2000, replica.lag.time.max.ms: 2000 } } }
-      mixed: { system: { config: { broker.session.timeout.ms: 7000, replica.lag.time.max.ms: 2000 } } }
-      patient: { system: { config: { broker.session.timeout.ms: 7000, replica.lag.time.max.ms: 7000 } } }
+      patient: { system: { config: { broker.session.timeout.ms: 7000, replica.lag.time.max.ms: 2000 } } }
   # A setting with one option does not vary. These leave more of the time, and of the processors, to faults.
   retries:
     options:
@@ -38,6 +39,7 @@ settings:
       few: { workload: { aborts: 0.05 } }
       many: { workload: { aborts: 0.4 } }
   replicas:
+    weights: { three: 2, all-three: 1.5 }
     also-fixed-by: [default.replication.factor, topics]
     options:
       three: { system: { topic: { replication.factor: 3, min.insync.replicas: 2 } } }
@@ -54,9 +56,9 @@ settings:
     options:
       usual: {}
       tiny: { system: { config: { log.roll.ms: 1000, log.cleaner.backoff.ms: 250, log.cleaner.min.cleanable.ratio: 0.01 } } }
-      compacted: { system: { topic: { cleanup.policy: compact } } }
-      brief: { system: { topic: { cleanup.policy: compact, segment.ms: 500, delete.retention.ms: 3000 } } }
+      compacted: { system: { topic: { cleanup.policy: compact, segment.ms: 500, delete.retention.ms: 1500 } } }
   client:
+    weights: { proxied: 2 }
     options:
       librdkafka: {}
       proxied: {}
@@ -100,15 +102,19 @@ actions:
   deliver commits late: { <<: *wire, step: { kind: wire, api: EndTxn, action: hold, before: EndTxn, count: 10, within: 2s } }
 
 # When each hook is likely to be reached, and on which node. Any other is tried now and then.
-# Those of one role are in the order in which a request passes them.
+# Of those on one node, the ones that hold up a single request come first, and those that hold up all come last.
 hooks:
   # The guarantee is made here, so these count for more.
-  - &coordinator { when: calm, on: txn-coordinator, transactions: true, weight: 3, names: [txn-add-partitions] }
+  - &coordinator
+    when: calm
+    on: txn-coordinator
+    transactions: true
+    weight: 3
+    names: [txn-end, txn-decide-commit, txn-decide-abort, markers-send, txn-add-partitions, txn-complete, markers-reply]
   - { <<: *coordinator, needs: { transaction-protocol: old }, names: [txn-verify] }
-  - { <<: *coordinator, names: [txn-end, txn-decide-commit, txn-decide-abort, markers-send, markers-reply, txn-complete] }
   - { when: calm, on: group-coordinator, needs: { workload: copy }, names: [offsets-commit-in-txn] }
-  - { when: calm, on: leader, names: [leader-append, leader-appended, records-send] }
   - { when: calm, on: leader, transactions: true, names: [markers-write] }
+  - { when: calm, on: leader, names: [leader-appended, leader-append, records-send] }
   - { when: calm, on: leader, needs: { segments: tiny }, names: [segment-roll, producers-snapshot, compact, segments-swap] }
   - { when: calm, on: one, names: [follower-fetch, follower-fetched, follower-append] }
   - { when: fault, names: [become-follower, become-leader, group-load, metadata-apply] }
@@ -117,4 +123,4 @@ hooks:
   # Any server may be the active controller by then.
   - { when: fault, on: servers, names: [controller-fence] }
   - { when: recovery, on: servers, names: [controller-in-sync, controller-unfence] }
-  - { when: watched, on: leader, transactions: true, needs: { segments: brief }, names: [marker-spent] }
+  - { when: watched, on: leader, transactions: true, needs: { segments: compacted }, names: [marker-spent] }
