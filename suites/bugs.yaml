@@ -68,6 +68,7 @@ tests:
       about: under the old transaction protocol, a late EndTxn ends a later transaction
       shows: [aborted-read, lost-write, torn-transaction, duplicate-processing, lost-processing]
       signature: ["state is COMPLETE*, but received transaction marker result to send"]
+      setting: the old transaction protocol
     system: { version: 4.4.0 }
     workload: { kind: transactions, clients: 1, partitions: 1, aborts: 0.5 }
     script:

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use shakedown_checker::Anomaly;
+use shakedown_reports::Cause;
 use shakedown_systems::Release;
 
 pub(crate) use signature::Lookout;
@@ -34,6 +35,15 @@ pub(crate) struct Bug {
     /// Lines that one node logs in this order. Each is part of a line, with `*` for any text.
     #[schemars(with = "Vec<String>", length(min = 1))]
     signature: signature::Signature,
+    /// The setting that a cause names if it is this bug's, for a bug that does not always log.
+    setting: Option<String>,
+}
+
+/// The known bug that a cause shows by one of its settings.
+pub(crate) fn named_by_setting(cause: &Cause) -> Option<&'static str> {
+    let is_named =
+        |it: &&Known| cause.settings.iter().any(|own| it.bug.setting.as_ref() == Some(&own.name));
+    KNOWN.iter().find(is_named).map(Known::name)
 }
 
 impl Bug {

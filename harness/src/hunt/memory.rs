@@ -9,7 +9,8 @@ use shakedown_reports::hunt::{Attempt, Entry, Episode, HuntEvent, Move, Scene};
 use super::ground::Choices;
 use super::repertoire::wave_start;
 
-/// A finding counts as so many more tries of its moves, and of its settings.
+/// A finding counts as so many more tries of its moves. Its settings count once more, since most
+/// had no part in it.
 const PENALTY: u32 = 2;
 /// So many episodes see mostly ordinary lines for the first time, so their states count for less.
 const EARLY_EPISODES: f64 = 20.0;
@@ -78,7 +79,7 @@ impl Memory {
     pub(super) fn learn(&mut self, Entry { run, event, .. }: &Entry) {
         match event {
             HuntEvent::Start { settings } => {
-                self.count_options(settings, 1);
+                self.count_options(settings);
                 self.runs.insert(run.clone(), (settings.clone(), Vec::new()));
             }
             HuntEvent::Episode(episode) => {
@@ -88,7 +89,7 @@ impl Memory {
             HuntEvent::End { finding, episode, .. } => {
                 if let (Some((choices, episodes)), Some(_)) = (self.runs.remove(run), finding) {
                     let attempts = episode.and_then(|it| episodes.get(it)).map_or(&[][..], |it| it);
-                    self.count_options(&choices, PENALTY);
+                    self.count_options(&choices);
                     self.count_tries(attempts, PENALTY);
                     let moves = moves(attempts);
                     self.kept.retain(|it| {
@@ -108,7 +109,7 @@ impl Memory {
     /// The least used option is the cheapest. Ties fall at random.
     pub(super) fn cost_of(&self, setting: &str, option: &str, rng: &mut impl Rng) -> u64 {
         let uses = self.options.get(&(setting.into(), option.into())).copied().unwrap_or(0);
-        u64::from(uses) * 100 + rng.random_range(0..150)
+        u64::from(uses) * 100 + rng.random_range(25..175)
     }
 
     /// How often the last of these moves has been made in such circumstances, on average.
@@ -175,9 +176,9 @@ impl Memory {
         }
     }
 
-    fn count_options(&mut self, choices: &Choices, count: u32) {
+    fn count_options(&mut self, choices: &Choices) {
         for choice in choices.clone() {
-            *self.options.entry(choice).or_default() += count;
+            *self.options.entry(choice).or_default() += 1;
         }
     }
 

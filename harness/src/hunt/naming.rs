@@ -9,6 +9,7 @@ use shakedown_reports::hunt::HuntFinding;
 use shakedown_reports::{Cause, FORMAT, RunResult, Sighting};
 
 use super::states::plain_words;
+use crate::bugs::named_by_setting;
 
 /// What readers meet when any bug changes a log under them.
 const SIDE_EFFECTS: [Anomaly; 8] = [
@@ -38,10 +39,10 @@ fn of_cause(cause: &Cause, result: &RunResult) -> Option<HuntFinding> {
             |it: &&Anomaly| SIDE_EFFECTS.contains(it) || bug.anomalies.contains(&it.to_string());
         violations.iter().all(is_shown) && bug.tells(cause)
     };
-    let known = result.known_bugs().find(is_it);
+    let known = result.known_bugs().find(is_it).map(|it| &it.bug[..]).or(named_by_setting(cause));
     let name = known.map_or_else(
         || format!("{anomaly}-{:.6}", fingerprint(anomaly, cause, result)),
-        |it| it.bug.clone(),
+        String::from,
     );
     let summary = cause.summary.clone();
     Some(HuntFinding {

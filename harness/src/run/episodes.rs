@@ -17,8 +17,9 @@ use tokio::time::{Instant, sleep};
 use super::live::Live;
 use super::{Run, heal, save_steps, save_test};
 
-/// A script that takes this many times the detection time waits for what will not come.
-const LONGEST_IN_DETECTIONS: u32 = 15;
+/// A step that is this much later than the cluster's time-outs explain waits for what will not come.
+const LONGEST_DELAY: Duration = Duration::from_secs(7);
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Chooses a cluster's episodes, and learns from them.
 pub(crate) trait Episodes {
@@ -42,6 +43,8 @@ pub(crate) struct Ended {
 /// What a cluster's scripts have done so far.
 struct Trace {
     stages: Vec<(String, FaultStage)>,
+    /// One more than the id of the last fault that has begun.
+    begun: u32,
     /// When a fault last began, or showed its effect.
     last_step: Instant,
     /// A plan numbers its waits after its faults, where the next plan's faults are. These count down.
@@ -58,7 +61,12 @@ impl Run<'_> {
     ) -> Result<Report> {
         let (mut script, mut steps) = (Vec::<Value>::new(), Vec::<FaultStep>::new());
         let (mut committed, mut all) = (0, Report::default());
-        let trace = Trace { stages: Vec::new(), last_step: Instant::now(), last_wait_id: u32::MAX };
+        let trace = Trace {
+            stages: Vec::new(),
+            begun: 0,
+            last_step: Instant::now(),
+            last_wait_id: u32::MAX,
+        };
         let trace = Arc::new(Mutex::new(trace));
         while let Some(next) = episodes.next().filter(|_| !live.faults.must_end.is_cancelled()) {
             let plan = self.test.plan_of(&next, self.info.seed.wrapping_add(steps.len() as u64))?;
@@ -75,14 +83,14 @@ impl Run<'_> {
             let environment = self.traced(live, &plan, first_id, &trace);
             let stop = environment.stop.clone();
             let _stop_when_dropped = stop.clone().drop_guard();
-            let overdue = async {
-                sleep(self.test.timing.detection * LONGEST_IN_DETECTIONS).await;
+            let stuck = async {
+                self.until_stuck(&trace, steps.len() as u32).await;
                 stop.cancel();
                 std::future::pending().await
             };
             let report = tokio::select! {
                 report = shakedown_nemesis::run_with(&plan, plan.scheduler(), watched, environment) => report?,
-                never = overdue => never,
+                never = stuck => never,
             };
             super::note_report(live, &report).await?;
             all.disabled.extend(&report.disabled);
@@ -106,6 +114,16 @@ impl Run<'_> {
         Ok(all)
     }
 
+    /// Returns if a fault fails to begin before all `count` have. Restarts may then take their time.
+    async fn until_stuck(&self, trace: &Mutex<Trace>, count: u32) {
+        trace.lock().last_step = Instant::now();
+        let limit = self.test.timing.detection + LONGEST_DELAY;
+        let is_stuck = |it: &Trace| it.begun < count && it.last_step.elapsed() > limit;
+        while !is_stuck(&trace.lock()) {
+            sleep(WATCH_INTERVAL).await;
+        }
+    }
+
     /// Where one script runs. Its events go to the trace as well as the history.
     fn traced(
         &self,
@@ -126,6 +144,8 @@ impl Run<'_> {
             if is_wait {
                 trace.last_wait_id -= 1;
                 fault.id = trace.last_wait_id;
+            } else {
+                trace.begun = trace.begun.max(fault.id + 1);
             }
             // The later steps were meant for a moment that has not come.
             if is_wait && fault.stage == FaultStage::Missed {

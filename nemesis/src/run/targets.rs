@@ -105,6 +105,13 @@ impl<'a> Resolver<'a> {
             };
             ensure!(all.iter().any(|it| !spared.contains(it)), "`except` spares all its targets");
         }
+        if let Some(from) = injection.aim.from.as_ref().filter(|it| it.has_only_names())
+            && let [node] = &self.named(&injection.aim.target)[..]
+        {
+            // No wait can change what names stand for.
+            let is_fixed = injection.aim.target.has_only_names();
+            ensure!(!is_fixed || self.named(from) != [node.clone()], "both sides are {node}");
+        }
         // An election gets the cluster's time to recover. Other faults get time to end, too.
         let (timing, latest) = (self.timing, Instant::now() + self.longest_wait);
         let (mut began, mut others) = (Instant::now(), self.active.labels());

@@ -126,7 +126,7 @@ settings:
     why: an EndTxn does not say which transaction it ends, so a late one ends the next
     explains: [aborted-read, lost-write, torn-transaction]
     faults: [wire]
-    proof: EndTxn
+    proof: held EndTxn
     cure: [workload.client=java]
   - name: "workload.offsets: after-transaction"
     when: { workload.offsets: [after-transaction] }

@@ -1,7 +1,7 @@
 # What a hunt varies in Kafka. Under every combination here, Kafka promises the workload's guarantee.
 settings:
   workload:
-    weights: { log: 0.5 }
+    weights: { log: 0.3 }
     options:
       transactions: { workload: { kind: transactions, partitions: 3, steps: 8 } }
       wide: { workload: { kind: transactions, partitions: 3, steps: 16 } }
@@ -97,9 +97,9 @@ actions:
     lasts: 1500ms
     calm: true
     unhooked: true
-  lose commits' answers: { <<: *wire, step: { kind: wire, api: EndTxn, count: 10, within: 2s } }
+  lose outcomes' answers: { <<: *wire, step: { kind: wire, api: EndTxn, count: 10, within: 2s } }
   deliver writes late: { <<: *wire, step: { kind: wire, api: Produce, action: hold, count: 10, within: 2s } }
-  deliver commits late: { <<: *wire, step: { kind: wire, api: EndTxn, action: hold, before: EndTxn, count: 10, within: 2s } }
+  deliver outcomes late: { <<: *wire, step: { kind: wire, api: EndTxn, action: hold, until: Produce, count: 10, within: 2s } }
 
 # When each hook is likely to be reached, and on which node. Any other is tried now and then.
 # Of those on one node, the ones that hold up a single request come first, and those that hold up all come last.
