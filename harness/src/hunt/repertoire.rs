@@ -150,12 +150,13 @@ impl Repertoire {
 
     /// Whether these moves, which another cluster has made, can be made here.
     pub(super) fn has(&self, moves: &[Move]) -> bool {
-        let is_usable = |hook| self.triggers.get(hook).is_some_and(|it| !it.is(When::Watched));
-        let can_begin = |it: &Move| it.hooks.iter().all(|it| self.triggers[it].is(When::Calm));
-        moves
-            .iter()
-            .all(|it| self.actions.contains_key(&it.action) && it.hooks.iter().all(is_usable))
-            && moves.first().is_none_or(can_begin)
+        let can_make = |(at, it): (usize, &Move)| {
+            let must_be_calm = at == 0 || it.hooks.len() > 1;
+            let fits = |it: &Trigger| if must_be_calm { it.is(When::Calm) } else { !it.is(When::Watched) };
+            self.actions.contains_key(&it.action)
+                && it.hooks.iter().all(|it| self.triggers.get(it).is_some_and(fits))
+        };
+        moves.iter().enumerate().all(can_make)
     }
 
     /// What a move after `earlier` finds.

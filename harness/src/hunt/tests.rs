@@ -241,3 +241,9 @@ fn a_fault_counts_as_tried_at_each_hook_of_its_wave_and_more_so_after_a_finding(
     memory.learn(&entry(HuntEvent::End { status: Status::Failed, finding, episode: Some(0) }));
     assert_eq!(tries(&memory, "cut at markers-send; bounce"), 3.0);
 }
+
+#[test]
+fn moves_at_the_hooks_of_transactions_are_not_grown_under_a_workload_without_any() {
+    let kept = moves("cut; heal, pause at txn-end + markers-send");
+    assert!(chosen("", &["transactions"]).2.has(&kept) && !chosen("", &["log"]).2.has(&kept));
+}

@@ -53,7 +53,12 @@ async fn a_bug_that_needs_three_steps_is_found_once_and_saved_as_a_suite_that_bi
     assert_says(&run_loaded(&suite, vec![flaws], 0).await.results[0], Status::Failed, "lost-write");
     let draft = std::fs::read_to_string(folder.with_added_extension("md")).unwrap();
     assert!(draft.contains("nats 2.") && draft.contains(".replayed/logs"), "{draft}");
-    assert_eq!(draft.matches("had taken effect").count(), 3, "it tells the shrunk run: {draft}");
+    let shrunk = RunResult::load(&folder.with_added_extension("replayed")).unwrap();
+    assert_eq!(shrunk.faults.unwrap().windows.len(), 3);
+    let story = &shrunk.causes[0].story;
+    assert!(!story.is_empty() && story.iter().all(|it| draft.contains(&it.text)), "{draft}");
+    let waits = draft.lines().map(|it| it.contains("then  wait"));
+    assert!(waits.clone().zip(waits.skip(1)).all(|it| it != (true, true)), "{draft}");
     assert_eq!(RunResult::load(&folder).unwrap().status, Status::Failed);
 }
 
