@@ -214,6 +214,7 @@ tests:
     bug:
       about: a replica is away while a marker is written and compacted, and never learns the outcome
       shows: [aborted-read, lost-write, replica-divergence, resurrection, torn-transaction]
+      always: [replica-divergence]
       signature: ["shakedown hook: held * at marker-spent", ISR updated to]
     system:
       version: 4.4.0

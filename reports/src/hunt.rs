@@ -66,6 +66,7 @@ pub enum HuntEvent {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Episode {
     /// Up to the first whose moment did not come.
+    #[serde(default)]
     pub attempts: Vec<Attempt>,
 
     /// The faults with proof of effect, but for holds.

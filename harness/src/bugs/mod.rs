@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use shakedown_checker::Anomaly;
-use shakedown_reports::Cause;
+use shakedown_reports::{Cause, RunResult};
 use shakedown_systems::Release;
 
 pub(crate) use signature::Lookout;
@@ -25,6 +25,9 @@ pub(crate) struct Bug {
     about: String,
     /// The anomalies that it can cause.
     shows: Vec<Anomaly>,
+    /// Those without which a hunt does not take a finding for it.
+    #[serde(default)]
+    always: Vec<Anomaly>,
     /// The first release that has it, if that is known.
     #[schemars(with = "Option<String>")]
     since: Option<Release>,
@@ -35,15 +38,27 @@ pub(crate) struct Bug {
     /// Lines that one node logs in this order. Each is part of a line, with `*` for any text.
     #[schemars(with = "Vec<String>", length(min = 1))]
     signature: signature::Signature,
-    /// The setting that a cause names if it is this bug's, for a bug that does not always log.
+    /// The setting by which a hunt knows it, in place of its signature.
     setting: Option<String>,
 }
 
-/// The known bug that a cause shows by one of its settings.
-pub(crate) fn named_by_setting(cause: &Cause) -> Option<&'static str> {
-    let is_named =
-        |it: &&Known| cause.settings.iter().any(|own| it.bug.setting.as_ref() == Some(&own.name));
-    KNOWN.iter().find(is_named).map(Known::name)
+/// The first known bug that a cause points to, and that can give all these anomalies.
+pub(crate) fn behind(
+    cause: &Cause,
+    anomalies: &[Anomaly],
+    run: &RunResult,
+) -> Option<&'static str> {
+    let fits = |known: &&Known| {
+        let Bug { shows, always, setting, .. } = &known.bug;
+        let is_pointed_to = match setting {
+            Some(name) => cause.settings.iter().any(|it| it.name == *name),
+            None => run.known_bugs().any(|it| it.bug == known.name() && it.tells(cause)),
+        };
+        is_pointed_to
+            && anomalies.iter().all(|it| shows.contains(it))
+            && always.iter().all(|it| run.analysis.anomalies.contains_key(it))
+    };
+    KNOWN.iter().find(fits).map(Known::name)
 }
 
 impl Bug {

@@ -63,7 +63,9 @@ impl<'a, 'b> Cluster<'a, 'b> {
         let number = fault.and_then(|fault| started.position(|it| it > fault));
         let number = number.or(self.episodes.len().checked_sub(1))?;
         let Played { moves, pause, .. } = &self.episodes[number];
-        let rounds = (1..=ROUNDS).flat_map(|round| {
+        // A replica may not be back in sync after the same pause.
+        let is_alone = moves.iter().any(|it| self.repertoire.of(it).alone);
+        let rounds = (1..=if is_alone { 1 } else { ROUNDS }).flat_map(|round| {
             let before = pause.clone().filter(|_| round > 1).unwrap_or(json!({ "wait": "1s" }));
             [before]
                 .into_iter()

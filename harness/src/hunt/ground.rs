@@ -222,7 +222,7 @@ fn at_once(action: &str, all: &Repertoire, number: usize) -> Vec<Value> {
 }
 
 /// The settings in force that allow what the test's guarantee forbids. Those that take one certain
-/// request to break are left out, since no action is aimed so.
+/// request to break are left out, since that is a bug of the system's, which a hunt should find.
 fn voiding(test: &Test) -> impl Iterator<Item = SettingClue> {
     let allows = |it: &SettingClue| {
         it.explains

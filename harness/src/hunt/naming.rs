@@ -6,10 +6,10 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use shakedown_checker::Anomaly::{self, *};
 use shakedown_reports::hunt::HuntFinding;
-use shakedown_reports::{Cause, FORMAT, RunResult, Sighting};
+use shakedown_reports::{Cause, FORMAT, RunResult};
 
 use super::states::plain_words;
-use crate::bugs::named_by_setting;
+use crate::bugs;
 
 /// What readers meet when any bug changes a log under them.
 const SIDE_EFFECTS: [Anomaly; 8] = [
@@ -34,12 +34,8 @@ fn of_cause(cause: &Cause, result: &RunResult) -> Option<HuntFinding> {
         cause.anomalies.iter().filter(|it| result.violations().any(|found| found.0 == **it)),
     );
     let anomaly = **violations.first()?;
-    let is_it = |bug: &&Sighting| {
-        let is_shown =
-            |it: &&Anomaly| SIDE_EFFECTS.contains(it) || bug.anomalies.contains(&it.to_string());
-        violations.iter().all(is_shown) && bug.tells(cause)
-    };
-    let known = result.known_bugs().find(is_it).map(|it| &it.bug[..]).or(named_by_setting(cause));
+    let own = violations.into_iter().copied().filter(|it| !SIDE_EFFECTS.contains(it));
+    let known = bugs::behind(cause, &Vec::from_iter(own), result);
     let name = known.map_or_else(
         || format!("{anomaly}-{:.6}", fingerprint(anomaly, cause, result)),
         String::from,

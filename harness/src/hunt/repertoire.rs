@@ -152,7 +152,8 @@ impl Repertoire {
     pub(super) fn has(&self, moves: &[Move]) -> bool {
         let can_make = |(at, it): (usize, &Move)| {
             let must_be_calm = at == 0 || it.hooks.len() > 1;
-            let fits = |it: &Trigger| if must_be_calm { it.is(When::Calm) } else { !it.is(When::Watched) };
+            let fits =
+                |it: &Trigger| if must_be_calm { it.is(When::Calm) } else { !it.is(When::Watched) };
             self.actions.contains_key(&it.action)
                 && it.hooks.iter().all(|it| self.triggers.get(it).is_some_and(fits))
         };

@@ -1,8 +1,8 @@
 //! The causes that `check` tells for a real run of each failing test of `known-bad` and `bugs`.
 //!
-//! `runs.tar.zst` has each run's test, history and logs, and `hunted.tar.zst` two runs of a hunt. The
+//! `runs.tar.zst` has each run's test, history and logs, and `hunted.tar.zst` three runs of a hunt. The
 //! logs lack the brokers' lists of their settings, and keep only the first thirty lines that differ
-//! only in numbers.
+//! only in numbers. Those of `torn-copy` keep only the lines about transactions.
 
 #[path = "../support/command.rs"]
 mod command;
@@ -38,6 +38,7 @@ offsets-outside | kill c1 |  | workload.offsets: after-transaction
 rabbit-autoack | partition r1 |  | acks: auto
 retries | wire lose-response Produce |  | enable.idempotence=false
 reused-sequence | wire lose-response Produce |  | workload.renew: false
+torn-copy | cut from brokers | loaded-decision, truncated-decision |
 unclean | partition leader | unclean-election, truncation | unclean.leader.election.enable=true, min.insync.replicas=1
 uncommitted | no-fault |  | isolation.level=read_uncommitted";
 

@@ -35,17 +35,17 @@ pub(super) fn lines<'a>(
     let Evidence { clues, logs, timeline, .. } = evidence;
     let key = trail.record.as_ref().and_then(|it| clues.keys.get(&it.key.to_string()));
     let client = trail
-        .send
-        .as_ref()
-        .map(|it| it.by)
+        .first_copy()
+        .or(trail.send.as_ref().map(|it| it.by))
         .or(trail.last_success)
         .and_then(|it| it.node.as_deref());
     let id = client.and_then(|it| clues.transactional_ids.get(it));
     // A case with no record may be about any key and any transaction.
     let is_about = |line: &str, topic| match (topic, &trail.record) {
         (_, None) => true,
-        (Topic::Key, _) => key.is_some_and(|it| names(line, it)),
-        (Topic::Transaction, _) => id.is_some_and(|it| names(line, it)),
+        // A copier's transaction has other partitions than its input's.
+        (Topic::Key, _) if trail.first_copy().is_none() => key.is_some_and(|it| names(line, it)),
+        _ => id.is_some_and(|it| names(line, it)),
     };
     let reaches = |line: &str, before: &String| {
         let first = number_after(line, before).map(|it| it + clues.first_offset);
@@ -53,6 +53,10 @@ pub(super) fn lines<'a>(
     };
     let start = faults.iter().map(|it| it.start_seconds).fold(trail.span.start, f64::min);
     let end = faults.iter().map(|it| it.end()).fold(trail.span.end, f64::max) + AFTERMATH_SECONDS;
+    // Of two records at one offset, the later was sent to a log that was short already.
+    let is_contested = trail.rival.as_ref().is_some_and(|it| it.access.offset == trail.offset());
+    let send = trail.send.as_ref().filter(|_| !is_contested);
+    let sent = send.map_or(start, |it| crate::measure::seconds(it.by.invoked_ns));
     let is_server =
         |node: &str| timeline.header.iter().any(|it| it.nodes.iter().any(|it| it == node));
 
@@ -68,8 +72,8 @@ pub(super) fn lines<'a>(
         let has_logged =
             |name: &String| deciding.iter().any(|it| it.clue.name == *name && it.line.node == node);
         let fits = |clue: &&&LineClue| {
-            // Only a line that names the record's own offset counts at any distance.
-            (seconds <= end.max(trail.seconds) || clue.from.is_some())
+            // A line that names the record's own offset counts at any time after its send.
+            (if clue.from.is_some() { seconds >= sent } else { seconds <= end.max(trail.seconds) })
                 && has_parts(text, &clue.pattern)
                 && clue.about.is_none_or(|topic| is_about(text, topic))
                 && clue.after.as_ref().is_none_or(has_logged)

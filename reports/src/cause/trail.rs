@@ -101,6 +101,13 @@ impl<'a> Trail<'a> {
         Some((anomaly, record.clone()))
     }
 
+    /// If the case is about processing: the first operation on its input that may have committed.
+    pub(super) fn first_copy(&self) -> Option<&'a Operation> {
+        let is_processing =
+            matches!(self.anomaly, Anomaly::DuplicateProcessing | Anomaly::LostProcessing);
+        self.outputs.iter().map(|it| it.by).find(|it| is_processing && it.outcome != Outcome::Fail)
+    }
+
     /// Whether the case is that of a record that is gone.
     pub(super) fn is_missing(&self) -> bool {
         matches!(
@@ -190,8 +197,10 @@ impl<'a> Trail<'a> {
             }
             Anomaly::Duplicate if send.access.offset.is_some() => span(sent, send.ended()),
             Anomaly::DuplicateProcessing => {
-                let mut committed = self.outputs.iter().filter(|it| it.by.outcome != Outcome::Fail);
-                span(seconds(committed.next()?.by.invoked_ns), self.seconds)
+                let first = self.first_copy()?;
+                // Its output committed and its offsets did not, however much later that showed.
+                let end = if first.outcome == Outcome::Info { ended(first) } else { self.seconds };
+                span(seconds(first.invoked_ns), end)
             }
             Anomaly::LostProcessing => {
                 let read = self.reads.first()?;

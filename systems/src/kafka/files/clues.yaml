@@ -21,12 +21,12 @@ lines:
     pattern: likely deleted already
     about: key
     says: skipped a transaction's marker for this partition, which had no leader
-    explains: &outcome [aborted-read, lost-write, torn-transaction, stalled]
+    explains: &outcome [aborted-read, lost-write, torn-transaction, duplicate-processing, lost-processing, stalled]
   - name: loaded-decision
     pattern: Sending txn markers * after loading partition
     about: transaction
     says: became coordinator, and sent markers for a decision that was in the log
-    explains: &decision [aborted-read, lost-write, torn-transaction]
+    explains: &decision [aborted-read, lost-write, torn-transaction, duplicate-processing, lost-processing]
   - name: truncated-decision
     pattern: Truncating partition __transaction_state* due to leader epoch
     after: loaded-decision
@@ -124,7 +124,7 @@ settings:
   - name: the old transaction protocol
     when: { client: [librdkafka], transactions: ["true"] }
     why: an EndTxn does not say which transaction it ends, so a late one ends the next
-    explains: [aborted-read, lost-write, torn-transaction]
+    explains: *decision
     faults: [wire]
     proof: held EndTxn
     cure: [workload.client=java]
