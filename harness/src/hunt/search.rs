@@ -27,8 +27,8 @@ const LONGEST_GROWN: usize = 4;
 const WAVE_ENDS: [f64; 3] = [0.2, 0.7, 1.0];
 /// One fault tries them all, at the price of one recovery.
 const MOST_HOOKS: usize = 4;
-/// What a move may spend on average to have the cluster notice it.
-const NOTICE: Duration = Duration::from_millis(450);
+/// A cluster that takes much longer than this to notice a fault is seldom waited for.
+const NOTICE: Duration = Duration::from_secs(1);
 /// A restart is the dearest fault, so a second in one episode is chosen less.
 const SECOND_RESTART: f64 = 0.05;
 
@@ -72,7 +72,7 @@ impl<R: Rng> Search<'_, R> {
         let in_recovery =
             wave > 0 && self.rng.random_bool(WAVE_ENDS[wave.min(WAVE_ENDS.len()) - 1]);
         let (scene, opens) = (self.all.scene(earlier, in_recovery), wave == 0 || in_recovery);
-        let noticed_share = NOTICE.div_duration_f64(self.all.detection).clamp(0.05, 0.5);
+        let noticed_share = NOTICE.div_duration_f64(self.all.detection).powi(2).clamp(0.03, 0.5);
         let hooked_share = match scene {
             Scene::Calm if opens => 0.9,
             Scene::Recovering => 0.7,

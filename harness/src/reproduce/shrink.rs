@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use itertools::Itertools;
 use serde_json::{Value, json};
 use shakedown_checker::{Analysis, Anomaly};
 use shakedown_nemesis::SpecError;
@@ -102,7 +101,7 @@ impl OriginalRun {
             return self.at_fixed_times(subset);
         }
         let ids: Vec<_> = subset.iter().map(|&at| self.faults[at].id).collect();
-        test.scripted(&with_waits_joined(plan.script_with_only(&ids)), test.duration)
+        test.scripted(&with_waits_joined(&plan.script_with_only(&ids)), test.duration)
     }
 
     /// The long quiet times between the faults are cut out.
@@ -121,16 +120,17 @@ impl OriginalRun {
 }
 
 /// Each step that goes leaves its delay, and a row of those would hide the steps that stay.
-fn with_waits_joined(script: Vec<Value>) -> Vec<Value> {
+fn with_waits_joined(script: &[Value]) -> Vec<Value> {
     let length = |step: &Value| {
         let is_plain = step.as_object().is_some_and(|it| it.len() == 1);
         humantime::parse_duration(step["wait"].as_str().filter(|_| is_plain)?).ok()
     };
-    let join = |first: Value, second: Value| match (length(&first), length(&second)) {
-        (Some(a), Some(b)) => Ok(json!({ "wait": humantime::format_duration(a + b).to_string() })),
-        _ => Err((first, second)),
-    };
-    script.into_iter().coalesce(join).collect()
+    let rows = script.chunk_by(|a, b| length(a).is_some() && length(b).is_some());
+    let joined = rows.map(|row| match row.iter().map(length).sum::<Option<Duration>>() {
+        Some(sum) => json!({ "wait": humantime::format_duration(sum).to_string() }),
+        None => row[0].clone(),
+    });
+    joined.collect()
 }
 
 struct Trials<'a> {

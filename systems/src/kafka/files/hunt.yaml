@@ -58,7 +58,7 @@ settings:
       tiny: { system: { config: { log.roll.ms: 1000, log.cleaner.backoff.ms: 250, log.cleaner.min.cleanable.ratio: 0.01 } } }
       compacted: { system: { topic: { cleanup.policy: compact, segment.ms: 500, delete.retention.ms: 1500 } } }
   client:
-    weights: { proxied: 2 }
+    weights: { proxied: 2, java: 0.7 }
     options:
       librdkafka: {}
       proxied: {}
