@@ -95,6 +95,18 @@ async fn a_step_can_spare_the_node_that_was_struck() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_cut_of_the_struck_node_from_itself_misses_and_is_not_waited_for() {
+    let began = tokio::time::Instant::now();
+    let story = story_of(script(json!([
+        {"kind": "trap", "target": "brokers", "name": "caught"},
+        {"kind": "partition", "target": "caught", "from": "n3"},
+    ])))
+    .await;
+    assert!(story.contains(&"partition missed".into()), "{story:?}");
+    assert!(began.elapsed() < setting(1).timing.recovery, "{:?}", began.elapsed());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_step_that_struck_nobody_gives_later_steps_no_target() {
     let story = story_of(script(json!([
         {"kind": "trap", "target": "brokers", "name": "caught", "ahead": true},
