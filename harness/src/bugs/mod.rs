@@ -43,6 +43,7 @@ pub(crate) struct Bug {
 }
 
 /// The first known bug that a cause points to, and that can give all these anomalies.
+/// Their suite has those with the plainest signatures first.
 pub(crate) fn behind(
     cause: &Cause,
     anomalies: &[Anomaly],

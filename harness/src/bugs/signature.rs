@@ -41,7 +41,6 @@ impl Signature {
 pub(crate) struct Lookout {
     /// Those not seen yet, each with how many lines of its signature each node has logged.
     awaited: Vec<(Known, BTreeMap<NodeName, usize>)>,
-    /// In the order of their suite, which has the bugs with the plainest signatures first.
     pub(crate) sightings: Vec<Sighting>,
 }
 
@@ -74,6 +73,5 @@ impl Lookout {
             line: quote(&hide(line)),
             telling: known.bug.signature.telling().cloned(),
         }));
-        self.sightings.sort_by_key(|it| KNOWN.iter().position(|known| known.name() == it.bug));
     }
 }
