@@ -252,6 +252,7 @@ fn what_a_version_or_a_cluster_lacks_is_refused() {
         ("system: { version: 3.5.2 }", "from 3.6.0 on"),
         ("system: { version: 3.6.2, disks: 2 }", "needs Kafka 3.7.0"),
         ("system: { version: 3.8.1, quorum: dynamic }", "needs Kafka 3.9.0"),
+        ("system: { version: 3.9.0, features: { transaction.version: 1 } }", "needs Kafka 4.0.0"),
         ("system: { version: 4.1.1 }, workload: { kind: share }", "needs Kafka 4.2.0"),
         (
             "system: { version: 3.9.2 }, workload: { consumer: { group.protocol: consumer } }",

@@ -26,6 +26,15 @@ pub(super) const CONTROLLER_PORT: u16 = 9093;
 pub(super) const CONTROLLER_IDS: i32 = 100;
 
 const MAX_DISKS: u32 = 8;
+/// The first release that has a level above 0 of each feature.
+const FEATURES: [(&str, Release); 6] = [
+    ("kraft.version", DYNAMIC_QUORUM),
+    ("transaction.version", Release(4, 0, 0)),
+    ("group.version", Release(4, 0, 0)),
+    ("eligible.leader.replicas.version", Release(4, 0, 0)),
+    ("share.version", Release(4, 1, 0)),
+    ("streams.version", Release(4, 1, 0)),
+];
 /// The first release in which a KRaft broker can have several log folders.
 pub(super) const SEVERAL_DISKS: Release = Release(3, 7, 0);
 pub(super) const DYNAMIC_QUORUM: Release = Release(3, 9, 0);
@@ -113,6 +122,11 @@ impl Spec {
         }
         if self.quorum() == Quorum::Dynamic {
             self.require(DYNAMIC_QUORUM, &["system", "quorum"])?;
+        }
+        for (name, first) in FEATURES {
+            if self.features.get(name).is_some_and(|level| level != "0") {
+                self.require(first, &["system", "features", name])?;
+            }
         }
         let (groups, nodes): (Vec<_>, Vec<_>) =
             self.servers().map(|it| (it.group(), it.name)).unzip();
