@@ -66,8 +66,9 @@ pub struct SettingClue {
     /// The kinds of fault of which it takes one, if not any.
     #[serde(default)]
     pub faults: Vec<String>,
-    /// Text in that fault's proof of effect.
-    pub proof: Option<String>,
+    /// That fault's proof of effect has one of these, with `*` for any text.
+    #[serde(default)]
+    pub proof: Vec<String>,
     /// The [`LineClue`] that must have been seen.
     pub line: Option<String>,
     #[serde(default)]

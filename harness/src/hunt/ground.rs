@@ -98,11 +98,14 @@ impl Ground {
     }
 
     pub(crate) fn quarry(&self, test: &Test) -> Quarry {
+        let watched = self.variety.hooks.iter().filter(|it| it.habit.when == When::Watched);
+        let watched = Vec::from_iter(watched.flat_map(|it| &it.names));
+        let hooks = self.triggers(&Choices::new(), test).into_keys();
         Quarry {
             format: FORMAT,
             system: test.system_name().into(),
             version: test.system.version.clone(),
-            hooks: self.triggers(&Choices::new(), test).into_keys().sorted().collect(),
+            hooks: hooks.filter(|it| !watched.contains(&it)).sorted().collect(),
             actions: self.variety.actions.keys().cloned().collect(),
         }
     }
@@ -141,8 +144,10 @@ impl Ground {
         can_do: impl Fn(&Plan) -> bool,
     ) -> Repertoire {
         let unfair = Vec::from_iter(voiding(test).flat_map(|it| it.faults));
-        let is_fair = |Action { step, needs, .. }: &Action| {
-            has_all(choices, needs) && !unfair.iter().any(|it| step["kind"] == *it)
+        let is_fair = |Action { step, needs, transactions, .. }: &Action| {
+            has_all(choices, needs)
+                && (!transactions || test.may_have_transactions())
+                && !unfair.iter().any(|it| step["kind"] == *it)
         };
         let actions =
             self.variety.actions.clone().into_iter().filter(|it| is_fair(&it.1)).collect();
@@ -229,7 +234,7 @@ fn voiding(test: &Test) -> impl Iterator<Item = SettingClue> {
             .iter()
             .any(|it| !it.is_allowed_by(test.guarantee) && !test.tolerate.contains(it))
     };
-    test.clues().settings.into_iter().filter(move |it| it.proof.is_none() && allows(it))
+    test.clues().settings.into_iter().filter(move |it| it.proof.is_empty() && allows(it))
 }
 
 impl Setting {

@@ -14,6 +14,8 @@ use super::repertoire::wave_start;
 const PENALTY: u32 = 2;
 /// So many episodes see mostly ordinary lines for the first time, so their states count for less.
 const EARLY_EPISODES: f64 = 20.0;
+/// In a longer sequence, nobody knows which moves mattered.
+const LONGEST_KEPT: usize = 4;
 
 /// An action in its circumstances. With no `hook`, it stands for all its moments.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -170,7 +172,8 @@ impl Memory {
     }
 
     fn keep(&mut self, moves: &[Move], promise: f64) {
-        if let Some((first, rest)) = moves.split_first().filter(|_| promise > 0.0) {
+        let is_worth_it = promise > 0.0 && moves.len() <= LONGEST_KEPT;
+        if let Some((first, rest)) = moves.split_first().filter(|_| is_worth_it) {
             let moves = [&[Move { in_recovery: false, ..first.clone() }], rest].concat();
             self.kept.push(Kept { moves, promise });
         }

@@ -32,6 +32,8 @@ pub(super) struct Action {
     pub(super) step: Value,
     /// The options under which it is fair.
     pub(super) needs: Choices,
+    /// It has nothing to hit without them.
+    pub(super) transactions: bool,
     /// How often it is chosen, against the others, where no fault is in force.
     #[default(1.0)]
     pub(super) opens: f64,
@@ -130,6 +132,11 @@ impl Trigger {
         self.habit().is_some_and(|it| it.when == wanted)
     }
 
+    /// Whether a move can wait for it. Before any fault, only calm hooks come.
+    pub(super) fn can_time(&self, is_first: bool) -> bool {
+        if is_first { self.is(When::Calm) } else { !self.is(When::Watched) }
+    }
+
     pub(super) fn habit(&self) -> Option<&Habit> {
         match self {
             Self::Hook(habit) => Some(habit),
@@ -151,9 +158,9 @@ impl Repertoire {
     /// Whether these moves, which another cluster has made, can be made here.
     pub(super) fn has(&self, moves: &[Move]) -> bool {
         let can_make = |(at, it): (usize, &Move)| {
-            let must_be_calm = at == 0 || it.hooks.len() > 1;
-            let fits =
-                |it: &Trigger| if must_be_calm { it.is(When::Calm) } else { !it.is(When::Watched) };
+            let fits = |trigger: &Trigger| {
+                trigger.can_time(at == 0) && (it.hooks.len() == 1 || trigger.is(When::Calm))
+            };
             self.actions.contains_key(&it.action)
                 && it.hooks.iter().all(|it| self.triggers.get(it).is_some_and(fits))
         };

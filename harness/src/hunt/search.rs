@@ -21,8 +21,6 @@ const LENGTHS: RangeInclusive<usize> = 3..=6;
 const MOST_MOVES: usize = 12;
 /// The share of episodes that grow a kept sequence.
 const GROWN_SHARE: f64 = 0.2;
-/// In a longer one, nobody knows which moves mattered.
-const LONGEST_GROWN: usize = 4;
 /// The chance that a wave ends after one move, two and three.
 const WAVE_ENDS: [f64; 3] = [0.2, 0.7, 1.0];
 /// One fault tries them all, at the price of one recovery.
@@ -57,7 +55,7 @@ impl<R: Rng> Search<'_, R> {
     }
 
     fn parent(&mut self) -> Vec<Move> {
-        let kept = self.memory.kept.iter().filter(|it| it.moves.len() <= LONGEST_GROWN);
+        let kept = self.memory.kept.iter();
         let kept =
             Vec::from_iter(kept.filter(|it| self.all.has(&it.moves) && self.can_grow(&it.moves)));
         let parent = kept.choose_weighted(self.rng, |it| self.memory.promise(it)).ok();
@@ -97,8 +95,8 @@ impl<R: Rng> Search<'_, R> {
             let given = all.triggers[*hook].habit().map_or(1.0, |it| it.weight);
             given * chance(hook).powi(3) / f64::from(1 + memory.hits(scene, hook)).sqrt()
         };
-        let fits = |it: &Trigger| if is_first { it.is(When::Calm) } else { !it.is(When::Watched) };
-        let usable = Vec::from_iter(all.triggers.iter().filter(|it| fits(it.1)).map(|it| it.0));
+        let usable = all.triggers.iter().filter(|it| it.1.can_time(is_first));
+        let usable = Vec::from_iter(usable.map(|it| it.0));
         let chosen = usable.choose_weighted(self.rng, weight).ok();
         let Some(&chosen) = chosen.filter(|it| is_first || self.rng.random_bool(chance(it))) else {
             return Vec::new();

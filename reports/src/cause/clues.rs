@@ -109,11 +109,9 @@ pub(super) fn settings<'a>(
 ) -> Vec<&'a SettingClue> {
     let applies = |clue: &&SettingClue| {
         let is_its_fault = |it: &&FaultWindow| {
+            let is_proved = |part: &String| it.detail.iter().any(|it| has_parts(it, part));
             (clue.faults.is_empty() || clue.faults.contains(&it.kind))
-                && clue
-                    .proof
-                    .as_ref()
-                    .is_none_or(|text| it.detail.iter().any(|it| it.contains(text)))
+                && (clue.proof.is_empty() || clue.proof.iter().any(is_proved))
         };
         clue.explains.contains(&anomaly)
             && (clue.needs_no_fault || faults.iter().any(is_its_fault))

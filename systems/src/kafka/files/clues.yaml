@@ -122,12 +122,19 @@ settings:
     explains: [stalled, aborted-read]
     cure: [system.config.transaction.partition.verification.enable=true]
   - name: the old transaction protocol
-    when: { client: [librdkafka], transactions: ["true"] }
-    why: an EndTxn does not say which transaction it ends, so a late one ends the next
+    when: { client: ["!java"], transactions: ["true"] }
+    why: &unnamed an EndTxn does not say which transaction it ends, so a late one ends the next
     explains: *decision
     faults: [wire]
-    proof: held EndTxn
+    proof: &old-request ["held EndTxn * (v1)", "held EndTxn * (v2)", "held EndTxn * (v3)", "held EndTxn * (v4)"]
     cure: [workload.client=java]
+  - name: the old transaction protocol
+    when: { client: [java], transactions: ["true"] }
+    why: *unnamed
+    explains: *decision
+    faults: [wire]
+    proof: *old-request
+    cure: [system.features.transaction.version=2]
   - name: "workload.offsets: after-transaction"
     when: { workload.offsets: [after-transaction] }
     why: a copier that dies between its transaction and its commit of offsets does the work again

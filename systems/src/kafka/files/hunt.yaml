@@ -58,11 +58,16 @@ settings:
       tiny: { system: { config: { log.roll.ms: 1000, log.cleaner.backoff.ms: 250, log.cleaner.min.cleanable.ratio: 0.01 } } }
       compacted: { system: { topic: { cleanup.policy: compact, segment.ms: 500, delete.retention.ms: 1500 } } }
   client:
-    weights: { proxied: 2, java: 0.7 }
+    weights: { librdkafka: 3, java: 0.7 }
     options:
       librdkafka: {}
-      proxied: {}
       java: { workload: { client: java, clients: 3 } }
+  # A proxy hides from a client that a broker is down.
+  wire:
+    weights: { proxied: 2 }
+    options:
+      direct: {}
+      proxied: {}
   transaction-protocol:
     options:
       newest: {}
@@ -90,16 +95,17 @@ actions:
   zombie: { step: { kind: zombie }, opens: 0.5, calm: true, unhooked: true }
   # The other replicas must have all that the empty one had, and a quorum's voter may not forget.
   wipe: { step: { kind: wipe, target: here }, needs: { replicas: three, controllers: separate }, opens: 0.5, alone: true }
+  # Any one client may be idle, so these hit all.
   lose writes' answers: &wire
-    step: { kind: wire, api: Produce, count: 10, within: 2s }
-    needs: { client: proxied }
+    step: &request { kind: wire, target: clients, api: Produce, count: 10, within: 2s }
+    needs: { wire: proxied }
     opens: 1.5
     lasts: 1500ms
     calm: true
     unhooked: true
-  lose outcomes' answers: { <<: *wire, step: { kind: wire, api: EndTxn, count: 10, within: 2s } }
-  deliver writes late: { <<: *wire, step: { kind: wire, api: Produce, action: hold, count: 10, within: 2s } }
-  deliver outcomes late: { <<: *wire, step: { kind: wire, api: EndTxn, action: hold, until: Produce, count: 10, within: 2s } }
+  deliver writes late: { <<: *wire, step: { <<: *request, action: hold } }
+  lose outcomes' answers: { <<: *wire, transactions: true, step: { <<: *request, api: EndTxn } }
+  deliver outcomes late: { <<: *wire, transactions: true, step: { <<: *request, api: EndTxn, action: hold, until: Produce } }
 
 # When each hook is likely to be reached, and on which node. Any other is tried now and then.
 # Of those on one node, the ones that hold up a single request come first, and those that hold up all come last.
