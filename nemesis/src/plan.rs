@@ -132,6 +132,14 @@ impl Plan {
         written.zip(&self.steps).map(|(written, step)| step.rewrite(written, ids, &gone)).collect()
     }
 
+    /// Its script up to the fault of this id, with every random choice fixed.
+    pub fn script_before(&self, id: u32) -> Vec<Value> {
+        let is_earlier = |it: &&Step| !matches!(&it.action, Action::Inject(it) if it.id >= id);
+        let mut script = self.script_with_only(&Vec::from_iter(0..id));
+        script.truncate(self.steps.iter().take_while(is_earlier).count());
+        script
+    }
+
     /// The name that a script gives the fault or wait of this id.
     pub fn name_of(&self, id: u32) -> Option<&str> {
         self.steps.iter().find_map(|step| match &step.action {

@@ -122,6 +122,11 @@ pub(crate) struct LogLine {
 }
 
 impl Step {
+    /// The step of a script that only lets time pass.
+    pub fn sleep(length: Duration) -> Value {
+        json!({ "wait": format_time(length) })
+    }
+
     pub(crate) fn label(&self) -> Option<&str> {
         match &self.action {
             Action::Inject(injection) => Some(&injection.spec.label),
@@ -160,7 +165,7 @@ impl Step {
             | Action::Wait(Wait { condition: Condition::Effect(_), .. }) => {
                 step = match self.when {
                     When::At(time) => json!({ "at": format_time(time), "wait": "0s" }),
-                    When::After(time) => json!({ "wait": format_time(time) }),
+                    When::After(time) => Self::sleep(time),
                 };
             }
             Action::Wait(_) | Action::Sleep(_) => {}

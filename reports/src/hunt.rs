@@ -68,7 +68,6 @@ pub struct Episode {
     /// Up to the first whose moment did not come.
     #[serde(default)]
     pub attempts: Vec<Attempt>,
-
     /// The faults with proof of effect, but for holds.
     pub faults: u64,
     /// The values that were committed, up to the end of its recovery.

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::Value;
 use shakedown_checker::event::FaultStage;
-use shakedown_nemesis::NodeName;
+use shakedown_nemesis::{NodeName, Step};
 use shakedown_reports::hunt::{Episode, HuntEvent, Move};
 use tokio::time::Instant;
 
@@ -38,8 +38,8 @@ struct Played {
     moves: Vec<Move>,
     /// How many faults it started, holds included.
     started: usize,
-    /// The step that waits for its recovery.
-    pause: Option<Value>,
+    /// How long its recovery took.
+    pause: Duration,
 }
 
 impl<'a, 'b> Cluster<'a, 'b> {
@@ -66,8 +66,7 @@ impl<'a, 'b> Cluster<'a, 'b> {
         // A replica may not be back in sync after the same pause.
         let is_alone = moves.iter().any(|it| self.repertoire.of(it).alone);
         let rounds = (1..=if is_alone { 1 } else { ROUNDS }).flat_map(|round| {
-            let before = pause.clone().filter(|_| round > 1).unwrap_or(json!({ "wait": "1s" }));
-            [before]
+            [Step::sleep(if round > 1 { *pause } else { Duration::from_secs(1) })]
                 .into_iter()
                 .chain(Script { moves, all: &self.repertoire, number: round }.steps())
         });
@@ -101,7 +100,7 @@ impl Episodes for Cluster<'_, '_> {
         let near_misses = warnings.map(|it| script.begun(&stages[..*it.1])).collect();
         played.moves.truncate(begun);
         played.started = stages.iter().filter(|it| it.1 == FaultStage::Start).count();
-        played.pause = Some(pause.clone());
+        played.pause = *pause;
 
         let told = attempts.iter().join("; ");
         let episode = Episode {

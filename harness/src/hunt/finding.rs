@@ -32,7 +32,6 @@ pub(super) fn keep(
     };
     write_suite(hunt, &finding, keys)?;
     move_run(run, &folder)?;
-
     hunt.save(finding)
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde_json::{Value, json};
 use shakedown_checker::event::FaultStage;
+use shakedown_nemesis::Step;
 use shakedown_reports::hunt::{Attempt, Move, Scene};
 
 use super::repertoire::{
@@ -25,10 +26,6 @@ pub(super) struct Script<'a> {
 
 fn time(length: Duration) -> String {
     humantime::format_duration(length).to_string()
-}
-
-fn wait(length: Duration) -> Value {
-    json!({ "wait": time(length) })
 }
 
 /// An action's step. `focus` names the node that the episode is about, once there is one.
@@ -64,7 +61,7 @@ impl Script<'_> {
                 let wave = (wave_start(&self.moves[..at])..at).map(|at| self.fault(at));
                 steps.push(json!({ "heal": Vec::from_iter(wave) }));
                 // With no gap, there would be no recovery to land in.
-                steps.extend(it.hooks.is_empty().then(|| wait(MOMENT)));
+                steps.extend(it.hooks.is_empty().then(|| Step::sleep(MOMENT)));
             }
             steps.extend(self.await_hooks(at));
             if !it.hooks.is_empty() {
@@ -77,11 +74,11 @@ impl Script<'_> {
             if focus.is_none() && action.aim() == Aim::Here {
                 focus = Some(self.fault(at));
             }
-            steps.push(wait(self.all.length_of(it)));
+            steps.push(Step::sleep(self.all.length_of(it)));
             if let Some(Trigger::Hook(..)) = self.trigger(at) {
                 // Those that hold up the others go on first, and each is done before the next goes.
                 for place in (0..it.hooks.len()).rev() {
-                    steps.extend([json!({ "heal": self.hook(at, place) }), wait(BLINK)]);
+                    steps.extend([json!({ "heal": self.hook(at, place) }), Step::sleep(BLINK)]);
                 }
             }
         }

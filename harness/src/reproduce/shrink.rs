@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use shakedown_checker::{Analysis, Anomaly};
-use shakedown_nemesis::SpecError;
+use shakedown_nemesis::{SpecError, Step};
 use shakedown_reports::{RunInfo, RunResult, Status, TEST_FILE};
 use tokio::time::Instant;
 
@@ -127,7 +127,7 @@ fn with_waits_joined(script: &[Value]) -> Vec<Value> {
     };
     let rows = script.chunk_by(|a, b| length(a).is_some() && length(b).is_some());
     let joined = rows.map(|row| match row.iter().map(length).sum::<Option<Duration>>() {
-        Some(sum) => json!({ "wait": humantime::format_duration(sum).to_string() }),
+        Some(sum) => Step::sleep(sum),
         None => row[0].clone(),
     });
     joined.collect()

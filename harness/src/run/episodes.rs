@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use shakedown_checker::event::{Event, FaultEvent, FaultStage};
 use shakedown_checker::{Analysis, History, Options};
-use shakedown_nemesis::{Environment, FaultStep, Observation, Plan, Report};
+use shakedown_nemesis::{Environment, FaultStep, Observation, Plan, Report, Step};
 use shakedown_reports::HISTORY_FILE;
 use tokio::time::{Instant, sleep};
 
@@ -36,8 +36,8 @@ pub(crate) struct Ended {
     pub(crate) observations: Vec<(usize, Observation)>,
     /// How many values were committed during it and its recovery.
     pub(crate) commits: u64,
-    /// A step that waits as long as that recovery took.
-    pub(crate) pause: Value,
+    /// How long that recovery took.
+    pub(crate) pause: Duration,
 }
 
 /// What a cluster's scripts have done so far.
@@ -70,11 +70,10 @@ impl Run<'_> {
         let trace = Arc::new(Mutex::new(trace));
         while let Some(next) = episodes.next().filter(|_| !live.faults.must_end.is_cancelled()) {
             let plan = self.test.plan_of(&next, self.info.seed.wrapping_add(steps.len() as u64))?;
-            let first_id = steps.len() as u32;
+            let (first_id, first_step) = (steps.len() as u32, script.len());
             steps.extend(plan.fault_steps());
-            script.extend(plan.script_with_only(&Vec::from_iter(0..steps.len() as u32 - first_id)));
-            save_test(self.folder, &self.test.with_script(&script, self.info.seed))?;
-            save_steps(self.folder, steps.clone())?;
+            script.extend(plan.script_before(steps.len() as u32 - first_id));
+            self.save_script(&script, &steps)?;
 
             let (mut observed, mut observations) = (live.recorder.observations(), Vec::new());
             let mark =
@@ -94,12 +93,19 @@ impl Run<'_> {
             };
             super::note_report(live, &report).await?;
             all.disabled.extend(&report.disabled);
+            // A replay must not inject the faults that this run never came to.
+            let begun = trace.lock().begun;
+            if (begun as usize) < steps.len() {
+                steps.truncate(begun as usize);
+                script.splice(first_step.., plan.script_before(begun - first_id));
+                script.push(json!({ "heal": "all" }));
+                self.save_script(&script, &steps)?;
+            }
 
             let has_recovered = heal::heal(live, &report).await?;
             live.workers.resume();
             let pause = Duration::from_secs(trace.lock().last_step.elapsed().as_secs() + 1);
-            let pause = json!({ "wait": humantime::format_duration(pause).to_string() });
-            script.push(pause.clone());
+            script.push(Step::sleep(pause));
             observed.close();
             let stages = std::mem::take(&mut trace.lock().stages);
             observations.extend(observed.map(|it| (stages.len(), it)).collect::<Vec<_>>().await);
@@ -112,6 +118,11 @@ impl Run<'_> {
             }
         }
         Ok(all)
+    }
+
+    fn save_script(&self, script: &[Value], steps: &[FaultStep]) -> Result<()> {
+        save_test(self.folder, &self.test.with_script(script, self.info.seed))?;
+        save_steps(self.folder, steps.into())
     }
 
     /// Returns if a fault fails to begin before all `count` have. Restarts may then take their time.

@@ -8,6 +8,7 @@ use shakedown_reports::hunt::{Entry, Hunt, HuntEvent};
 
 use super::*;
 use crate::hunt::{Ground, Options, hunt};
+use crate::run::{Ended, Episodes};
 use crate::series::Shard;
 use crate::suite::READERS;
 
@@ -141,4 +142,37 @@ async fn a_known_bug_that_a_killed_hunt_had_set_off_keeps_its_name() {
         Vec::from_iter(next.findings.iter().map(|it| &it.name)),
         ["kafka-20734", "kafka-21349"]
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_s_saved_test_lacks_the_faults_that_an_episode_never_came_to() {
+    struct Scripts(Vec<&'static str>);
+    impl Episodes for Scripts {
+        fn next(&mut self) -> Option<Vec<serde_json::Value>> {
+            self.0.pop().map(|it| serde_yaml::from_str(it).unwrap())
+        }
+        fn ended(&mut self, _: &Ended) -> anyhow::Result<()> {
+            Ok(())
+        }
+    }
+    let mut scripts = Scripts(vec![
+        "[{ kind: kill, name: c, target: n1 }, { heal: all, after: 1s }]",
+        "[{ kind: pause, name: a, target: n1 }, { wait: log, pattern: never logged, limit: 1s },
+          { kind: stop, name: b, target: n2 }, { heal: all }]",
+    ]);
+    let (dir, test) = (tempfile::tempdir().unwrap(), &Suite::from_text(SUITE).tests[0]);
+    let (runner, run) = (runner(vec![Flaws::default()]), dir.path().join("run"));
+    let result = runner.run_with(test, &run, Default::default(), Some(&mut scripts)).await.unwrap();
+    let windows = result.faults.iter().flat_map(|it| &it.windows).filter(|it| it.took_effect);
+    assert_eq!(
+        Vec::from_iter(windows.map(|it| &it.kind)),
+        ["pause", "kill"],
+        "{}",
+        result.summary()
+    );
+
+    let saved = Suite::load(&run.join("test.yaml"), &[], &Registry::builtin()).unwrap();
+    let steps = saved.tests[0].plan(0).unwrap().fault_steps();
+    assert_eq!(Vec::from_iter(steps.iter().map(|it| &it.kind)), ["pause", "kill"]);
+    assert!(steps[0].at + steps[0].duration.unwrap() <= steps[1].at, "{steps:?}");
 }

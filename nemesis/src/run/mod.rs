@@ -150,9 +150,10 @@ impl Runner<'_> {
         scheduler: &mut dyn Scheduler,
         mut observations: impl Stream<Item = Observation> + Unpin,
     ) -> Result<()> {
-        loop {
+        // A step's own event may stop the plan, and the next step might not yield before it acts.
+        while !self.stop.is_cancelled() {
             match scheduler.next() {
-                Next::Done => return Ok(()),
+                Next::Done => break,
                 Next::Idle => {
                     scheduler.observe(&observations.next().await.expect("we hold a sender"))
                 }
@@ -168,6 +169,7 @@ impl Runner<'_> {
                 }
             }
         }
+        Ok(())
     }
 
     async fn take(&mut self, Step { when, action }: &Step) -> Result<()> {
