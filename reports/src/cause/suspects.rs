@@ -101,6 +101,8 @@ fn chief_node<'a>(trail: &Trail<'a>, evidence: &Evidence<'a>) -> Option<&'a str>
         Anomaly::DuplicateProcessing | Anomaly::LostProcessing => {
             trail.outputs.iter().chain(&trail.reads).next()?.by.node.as_deref()
         }
+        // Any replica may be the one that is wrong.
+        Anomaly::ReplicaDivergence => None,
         _ => trail.holders(evidence.timeline)?.leader.as_deref(),
     }
 }

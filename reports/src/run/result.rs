@@ -181,7 +181,8 @@ impl RunResult {
             .map(|it| format!("No log has the signature of {it}, so the cause may be another."));
         // In a long run, harmless events complete other signatures.
         let tells = |bug: &Sighting| self.causes.iter().any(|cause| bug.tells(cause));
-        let is_told = self.known_bugs().any(tells);
+        let is_allowed = self.causes.iter().map(|it| !it.settings.is_empty()).all_equal_value();
+        let is_told = is_allowed == Ok(true) || self.known_bugs().any(tells);
         self.known_bugs().filter(move |it| !is_told || tells(it)).map(likeness).chain(missing)
     }
 

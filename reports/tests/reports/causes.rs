@@ -42,6 +42,18 @@ fn of_faults_that_overlap_the_one_on_the_leader_is_first_and_bystanders_are_left
 }
 
 #[test]
+fn replicas_that_differ_are_put_down_to_the_first_fault_on_any_of_them() {
+    let mut script = Script::default();
+    script.replication(0, "n1", &["n1", "n2", "n3"]);
+    script.write(1, (1000, 1010), Outcome::Ok);
+    script.fault("kill", "n3", (1100, 5000));
+    script.fault("partition", "n1", (30_000, 31_000));
+    script.note(50_000, Note::ReplicaDivergence { key: 0, offset: 0, detail: String::new() });
+    let result = finish(scratch().path(), &script.finish(60_000), info());
+    assert_eq!(labels(&result.causes[0]), ["kill"]);
+}
+
+#[test]
 fn a_fault_that_came_too_late_or_too_early_is_not_blamed() {
     let basis = |during| causes(&[("kill", "n1", during)], 4000)[0].basis;
     assert_eq!([basis((9000, 9500)), basis((100, 200))], [Basis::NoFault, Basis::Unknown]);

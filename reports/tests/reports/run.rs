@@ -61,6 +61,10 @@ fn a_known_bug_takes_both_its_anomaly_and_its_signature() {
     let likeness =
         "looks like the known bug b-1: it forgets. It is fixed in 1.0.1. n1 logged: forgot";
     assert_has(&run(LOSSY, &[], vec![sighting("lost-write")]).summary(), likeness);
+    let mut allowed = run(LOSSY, &[], vec![sighting("lost-write")]);
+    let setting = Culprit { name: "acks=1".into(), why: String::new(), cure: Vec::new() };
+    allowed.causes[0].settings.push(setting);
+    assert!(!allowed.summary().contains("known bug"), "a setting explains it");
     assert_eq!(run(LOSSY, &[], vec![sighting("duplicate")]).known_bugs().count(), 0);
     assert_eq!(run(CLEAN, &[], vec![sighting("lost-write")]).known_bugs().count(), 0);
 }
