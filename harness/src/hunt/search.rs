@@ -16,18 +16,21 @@ use super::repertoire::{Repertoire, Trigger, When, wave_start};
 use crate::series::Shard;
 
 /// An episode's recovery is much of its cost, so it has several moves.
-const LENGTHS: RangeInclusive<usize> = 3..=6;
+const LENGTHS: RangeInclusive<usize> = 4..=7;
 /// It goes on while a server restarts, since it must wait for that anyway.
 const MOST_MOVES: usize = 12;
 /// The share of episodes that grow a kept sequence.
 const GROWN_SHARE: f64 = 0.2;
 /// The chance that a wave ends after one move, two and three.
 const WAVE_ENDS: [f64; 3] = [0.2, 0.7, 1.0];
+/// The same after a kept sequence, whose state may last only as long as its faults.
+const KEPT_WAVE_ENDS: [f64; 3] = [0.2, 0.2, 1.0];
 /// One fault tries them all, at the price of one recovery.
 const MOST_HOOKS: usize = 4;
 /// A cluster that takes much longer than this to notice a fault is seldom waited for.
 const NOTICE: Duration = Duration::from_secs(1);
-/// A restart is the dearest fault, so a second in one episode is chosen less.
+/// A restart is the dearest fault, so a second in one episode is chosen less, but for the move that
+/// grows a kept sequence.
 const SECOND_RESTART: f64 = 0.05;
 
 pub(super) struct Search<'a, R> {
@@ -40,10 +43,11 @@ pub(super) struct Search<'a, R> {
 impl<R: Rng> Search<'_, R> {
     pub(super) fn episode(&mut self) -> Vec<Move> {
         let mut moves = self.parent();
-        let length = self.rng.random_range(LENGTHS).max(moves.len() + 1);
+        let kept = moves.len();
+        let length = self.rng.random_range(LENGTHS).max(kept + 1);
         while (moves.len() < length || self.all.is_restarting_after(&moves))
             && self.can_grow(&moves)
-            && let Some(next) = self.next(&moves)
+            && let Some(next) = self.next(&moves, moves.len() == kept)
         {
             moves.push(next);
         }
@@ -65,10 +69,10 @@ impl<R: Rng> Search<'_, R> {
             .unwrap_or_default()
     }
 
-    fn next(&mut self, earlier: &[Move]) -> Option<Move> {
+    fn next(&mut self, earlier: &[Move], are_kept: bool) -> Option<Move> {
         let wave = earlier.len() - wave_start(earlier);
-        let in_recovery =
-            wave > 0 && self.rng.random_bool(WAVE_ENDS[wave.min(WAVE_ENDS.len()) - 1]);
+        let ends = if are_kept { KEPT_WAVE_ENDS } else { WAVE_ENDS };
+        let in_recovery = wave > 0 && self.rng.random_bool(ends[wave.min(ends.len()) - 1]);
         let (scene, opens) = (self.all.scene(earlier, in_recovery), wave == 0 || in_recovery);
         let noticed_share = NOTICE.div_duration_f64(self.all.detection).powi(2).clamp(0.03, 0.5);
         let hooked_share = match scene {
@@ -82,7 +86,9 @@ impl<R: Rng> Search<'_, R> {
         let hooks = if is_hooked { self.hooks(scene, earlier.is_empty()) } else { Vec::new() };
         let lingers = self.rng.random_bool(noticed_share);
         let timed = Move { hooks, action: String::new(), lingers, in_recovery };
-        self.least_tried(earlier, &timed, scene, opens)
+        let has_restart = earlier.iter().any(|it| self.all.of(it).restarts());
+        let restart_weight = if has_restart && !are_kept { SECOND_RESTART } else { 1.0 };
+        self.least_tried(earlier, &timed, scene, restart_weight)
     }
 
     /// Likely hooks that have seldom been held. Several only if they are reached all the time, by
@@ -119,20 +125,20 @@ impl<R: Rng> Search<'_, R> {
         earlier: &[Move],
         timed: &Move,
         scene: Scene,
-        opens: bool,
+        restart_weight: f64,
     ) -> Option<Move> {
         let Self { memory, all, shard, .. } = *self;
         let is_held = timed.hooks.iter().any(|it| matches!(all.triggers[it], Trigger::Hook(..)));
         let is_steady = timed.hooks.iter().all(|it| all.triggers[it].is(When::Calm));
-        let has_restart = earlier.iter().any(|it| all.of(it).restarts());
+        let opens = earlier.is_empty() || timed.in_recovery;
         let moves = all.actions.iter().enumerate().filter_map(|(place, (name, action))| {
             let mut next = Move { action: name.clone(), ..timed.clone() };
             if is_held && action.unhooked {
                 next.hooks.clear();
             }
             let mut weight = if opens { action.opens } else { action.follows };
-            if has_restart && action.restarts() {
-                weight *= SECOND_RESTART;
+            if action.restarts() {
+                weight *= restart_weight;
             }
             let fits = weight > 0.0
                 && (earlier.is_empty() || !action.alone)
