@@ -84,13 +84,14 @@ impl OriginalRun {
         })
     }
 
-    /// Each fault that was active at an example, and then all of those together.
+    /// The faults that were active at the first example, all that came before it, and then each active one alone.
     fn suspects(&self, goal: &Goal) -> Vec<Subset> {
-        let was_active =
-            |&at: &usize| goal.times_ns.iter().any(|it| self.faults[at].span_ns.contains(it));
-        let active: Subset = (0..self.faults.len()).filter(was_active).collect();
+        let Some(first) = goal.times_ns.iter().min() else { return Vec::new() };
+        let span = |at: usize| &self.faults[at].span_ns;
+        let earlier = Vec::from_iter((0..self.faults.len()).filter(|&at| span(at).start <= *first));
+        let active = Vec::from_iter(earlier.iter().copied().filter(|&at| span(at).contains(first)));
         let alone = active.iter().rev().map(|&at| vec![at]);
-        alone.chain([active.clone()]).filter(|it| !it.is_empty()).collect()
+        [active.clone(), earlier].into_iter().chain(alone).filter(|it| !it.is_empty()).collect()
     }
 
     /// The test with only these faults. There is none if one of them cannot do without another.
@@ -101,7 +102,8 @@ impl OriginalRun {
             return self.at_fixed_times(subset);
         }
         let ids: Vec<_> = subset.iter().map(|&at| self.faults[at].id).collect();
-        test.scripted(&with_waits_joined(&plan.script_with_only(&ids)), test.duration)
+        let script = without_empty_rounds(&plan.script_with_only(&ids));
+        test.scripted(&with_waits_joined(&script), test.duration)
     }
 
     /// The long quiet times between the faults are cut out.
@@ -117,6 +119,15 @@ impl OriginalRun {
         let duration = Duration::from_secs((busy_until - cut + QUIET).as_secs());
         self.test().scripted(&steps, duration)
     }
+}
+
+/// A round ends with `heal: all`. One that has lost all its faults would only take time.
+fn without_empty_rounds(script: &[Value]) -> Vec<Value> {
+    let ends_a_round = |step: &Value| step["heal"] == "all" || step["heal"] == json!(["all"]);
+    let is_empty = |round: &[Value]| {
+        round.last().is_some_and(ends_a_round) && round.iter().all(|it| it["kind"].is_null())
+    };
+    script.split_inclusive(ends_a_round).filter(|it| !is_empty(it)).flatten().cloned().collect()
 }
 
 /// Each step that goes leaves its delay, and a row of those would hide the steps that stay.
