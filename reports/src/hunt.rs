@@ -54,9 +54,8 @@ pub enum HuntEvent {
     /// Its run is over.
     End {
         status: Status,
-        finding: Option<String>,
-        /// Which of its episodes gave the finding, from 0.
-        episode: Option<usize>,
+        /// Each with the episode that gave it, from 0.
+        findings: BTreeMap<String, Option<usize>>,
     },
     /// The time since was spent on replaying and shrinking a finding.
     Confirmed,
@@ -259,11 +258,15 @@ impl Hunt {
                     states.extend(&it.states);
                     tally.states.push((tally.seconds, states.len()));
                 }
-                HuntEvent::End { finding: Some(name), .. } => {
-                    let sightings = Sightings { runs: 0, first_seconds: tally.seconds };
-                    tally.findings.entry(name.clone()).or_insert(sightings).runs += 1;
+                HuntEvent::End { status, findings } if findings.is_empty() => {
+                    *tally.runs.entry(*status).or_default() += 1;
                 }
-                HuntEvent::End { status, .. } => *tally.runs.entry(*status).or_default() += 1,
+                HuntEvent::End { findings, .. } => {
+                    for name in findings.keys() {
+                        let sightings = Sightings { runs: 0, first_seconds: tally.seconds };
+                        tally.findings.entry(name.clone()).or_insert(sightings).runs += 1;
+                    }
+                }
                 HuntEvent::Confirmed => tally.confirming_seconds += seconds,
                 HuntEvent::Episode(_) => {}
             }

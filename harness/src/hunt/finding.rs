@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use fs_extra::dir::CopyOptions;
 use minijinja::context;
 use serde_json::{Value, json};
 use shakedown_reports::hunt::{Hunt, HuntFinding};
@@ -31,7 +32,7 @@ pub(super) fn keep(
         None => serde_yaml::from_str(&fs::read_to_string(run.join(TEST_FILE))?)?,
     };
     write_suite(hunt, &finding, keys)?;
-    move_run(run, &folder)?;
+    copy_run(run, &folder)?;
     hunt.save(finding)
 }
 
@@ -95,7 +96,7 @@ pub(super) async fn confirm(job: &Job<'_, '_>, mut finding: HuntFinding) -> Resu
     let mut evidence = folder.clone();
     if let Some(run) = bitten {
         evidence.add_extension("replayed");
-        move_run(&run, &evidence)?;
+        copy_run(&run, &evidence)?;
     }
     let hunt = &mut hunter.lock().hunt;
     write_suite(hunt, &finding, best.resolved(best.seed.unwrap_or_default()))?;
@@ -108,14 +109,16 @@ pub(super) async fn confirm(job: &Job<'_, '_>, mut finding: HuntFinding) -> Resu
 fn shows(result: &RunResult, finding: &HuntFinding) -> bool {
     // The name of a bug that is not known can change with the faults around it.
     let is_alike = |it: HuntFinding| it.name == finding.name || !(it.is_known || finding.is_known);
-    naming::of(result).is_some_and(|it| is_alike(it.0))
+    naming::of(result).any(|it| is_alike(it.0))
         && result.analysis.forbidden().any(|it| it.0 == finding.anomaly)
 }
 
-fn move_run(run: &Path, to: &Path) -> Result<()> {
+fn copy_run(run: &Path, to: &Path) -> Result<()> {
     // A hunt that was killed here has left a run that no finding counts on.
     let _ = fs::remove_dir_all(to);
-    fs::rename(run, to).with_context(|| format!("cannot move a run to {}", to.display()))?;
+    fs::create_dir_all(to)?;
+    fs_extra::dir::copy(run, to, &CopyOptions::new().content_only(true))
+        .with_context(|| format!("cannot copy a run to {}", to.display()))?;
     rebuild(&[to.into()], READERS).map(drop)
 }
 

@@ -88,10 +88,12 @@ impl Memory {
                 self.runs.entry(run.clone()).or_default().1.push(episode.attempts.clone());
                 self.learn_episode(episode);
             }
-            HuntEvent::End { finding, episode, .. } => {
-                if let (Some((choices, episodes)), Some(_)) = (self.runs.remove(run), finding) {
-                    let attempts = episode.and_then(|it| episodes.get(it)).map_or(&[][..], |it| it);
+            HuntEvent::End { findings, .. } => {
+                let (choices, episodes) = self.runs.remove(run).unwrap_or_default();
+                if !findings.is_empty() {
                     self.count_options(&choices);
+                }
+                for attempts in findings.values().flatten().filter_map(|&it| episodes.get(it)) {
                     self.count_tries(attempts, PENALTY);
                     let moves = moves(attempts);
                     self.kept.retain(|it| {

@@ -2,7 +2,7 @@
 //!
 //! `ground` gives each cluster its settings and its `repertoire` of fair moves. `search` chooses each
 //! episode's moves by its `memory`, `script` turns them into steps, and `states` says what they reached.
-//! Each `cluster` is an ordinary run. One that fails gets its name from `naming`, and becomes a `finding`.
+//! Each `cluster` is an ordinary run. If it fails, `naming` names each cause, which becomes a `finding`.
 
 mod cluster;
 mod finding;
@@ -16,7 +16,7 @@ mod states;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -28,7 +28,7 @@ use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 use shakedown_nemesis::Registry;
 use shakedown_reports::hunt::{Entry, Episode, Hunt, HuntEvent, HuntFinding};
-use shakedown_reports::{RunInfo, RunResult, Status, TEST_FILE};
+use shakedown_reports::{Cause, RunInfo, RunResult, Status, TEST_FILE};
 use tokio::time::Instant;
 
 pub(crate) use ground::Ground;
@@ -149,7 +149,7 @@ impl Job<'_, '_> {
                 let test = Suite::load(&folder.join(TEST_FILE), &[], self.faults)?.tests.remove(0);
                 let seed = test.seed.unwrap_or_default();
                 let origin = RunInfo { suite: "hunt".into(), seed, ..RunInfo::default() };
-                self.close(&run, &finish_killed(&test, &folder, origin)?, None)?;
+                self.close(&run, &finish_killed(&test, &folder, origin)?, |_| None)?;
             }
         }
         Ok(())
@@ -201,44 +201,45 @@ impl Job<'_, '_> {
             let result =
                 runner.run(&ground.unguided(&test, &repertoire, length)?, &folder, origin).await?;
             self.hunter.lock().note(&run, HuntEvent::Episode(as_one_episode(&result)))?;
-            return self.close(&run, &result, None);
+            return self.close(&run, &result, |_| None);
         }
         let test = ground.ready_for(&test, &repertoire)?;
         let mut cluster = Cluster::new(self, &run, repertoire, &test);
         let result = runner.run_with(&test, &folder, origin, Some(&mut cluster)).await?;
-        let culprit = naming::of(&result).and_then(|(_, cause)| {
-            let began = cause.faults.first()?.start_seconds;
-            result.faults.as_ref()?.windows.iter().position(|it| it.start_seconds == began)
-        });
-        let episode =
-            cluster.episode_of(culprit).map(|(number, it)| (number, test.with_script(&it, seed)));
-        self.close(&run, &result, episode)
+        self.close(&run, &result, |cause| {
+            let began = cause.faults.first().map(|it| it.start_seconds);
+            let mut windows = result.faults.iter().flat_map(|it| &it.windows);
+            let culprit = windows.position(|it| Some(it.start_seconds) == began);
+            cluster.episode_of(culprit).map(|(number, it)| (number, test.with_script(&it, seed)))
+        })
     }
 
-    /// `episode` is the likeliest to have caused a finding, with a test of it alone.
+    /// `episode_of` gives the number of the episode behind a cause, and a test of it alone.
     fn close(
         &self,
         run: &str,
         result: &RunResult,
-        episode: Option<(usize, Value)>,
+        episode_of: impl Fn(&Cause) -> Option<(usize, Value)>,
     ) -> Result<Status> {
-        let (status, folder, found) =
-            (result.status, self.folder_of(run), naming::of(result).map(|it| it.0));
-        let (episode, keys) = episode.filter(|_| found.is_some()).unzip();
-        let finding = found.as_ref().map(|it| it.name.clone());
+        let (status, folder) = (result.status, self.folder_of(run));
         if status != Status::Passed {
             self.runner.progress.say(result.summary().trim_end());
         }
         let hunter = &mut *self.hunter.lock();
-        match found {
-            Some(new) if hunter.hunt.findings.iter().all(|it| it.name != new.name) => {
-                finding::keep(hunter.hunt, new, &folder, keys)?
+        let (mut findings, before) = (BTreeMap::new(), hunter.hunt.findings.len());
+        for (found, cause) in naming::of(result) {
+            let (episode, keys) = episode_of(cause).unzip();
+            findings.insert(found.name.clone(), episode);
+            if hunter.hunt.findings.iter().all(|it| it.name != found.name) {
+                finding::keep(hunter.hunt, found, &folder, keys)?;
             }
-            // Hours of these would fill the disk, and the journal has what they tried.
-            None if status == Status::Passed => std::fs::remove_dir_all(&folder)?,
-            _ => {}
         }
-        hunter.note(run, HuntEvent::End { status, finding, episode })?;
+        // Hours of passes would fill the disk, and the journal has what they tried.
+        let is_spare = status == Status::Passed || hunter.hunt.findings.len() > before;
+        hunter.note(run, HuntEvent::End { status, findings })?;
+        if is_spare {
+            std::fs::remove_dir_all(&folder)?;
+        }
         Ok(status)
     }
 }

@@ -1,4 +1,4 @@
-//! Which finding a run is. Runs with one cause get one name.
+//! Which findings a run shows. Runs with one cause get one name.
 
 use std::collections::BTreeSet;
 
@@ -23,10 +23,10 @@ const SIDE_EFFECTS: [Anomaly; 8] = [
     RealtimeOrder,
 ];
 
-/// Of several causes it takes one that is not a known bug, so that none hides behind one.
-pub(super) fn of(result: &RunResult) -> Option<(HuntFinding, &Cause)> {
+/// One for each cause, so that no bug hides behind another.
+pub(super) fn of(result: &RunResult) -> impl Iterator<Item = (HuntFinding, &Cause)> {
     let findings = result.causes.iter().filter_map(|cause| Some((of_cause(cause, result)?, cause)));
-    findings.min_by_key(|it| it.0.is_known)
+    findings.unique_by(|it| it.0.name.clone())
 }
 
 fn of_cause(cause: &Cause, result: &RunResult) -> Option<HuntFinding> {

@@ -237,8 +237,8 @@ fn a_fault_counts_as_tried_at_each_hook_of_its_wave_and_more_so_after_a_finding(
     assert_eq!(tries(&memory, "cut at txn-complete; bounce"), 0.5);
     assert_eq!(tries(&memory, "pause at markers-send; bounce"), 0.0);
 
-    let finding = Some("f".into());
-    memory.learn(&entry(HuntEvent::End { status: Status::Failed, finding, episode: Some(0) }));
+    let findings = [("f".into(), Some(0))].into();
+    memory.learn(&entry(HuntEvent::End { status: Status::Failed, findings }));
     assert_eq!(tries(&memory, "cut at markers-send; bounce"), 3.0);
 }
 

@@ -127,12 +127,12 @@ async fn what_a_killed_hunt_s_last_cluster_showed_is_found_at_the_next_start() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_known_bug_that_a_killed_hunt_had_set_off_keeps_its_name() {
+async fn each_known_bug_that_a_killed_hunt_had_set_off_keeps_its_name() {
     let dir = tempfile::tempdir().unwrap();
     let mut killed = hunt_in(dir.path(), Flaws::default(), 0, Shard::WHOLE, true).await;
     let runs = zstd::Decoder::new(&include_bytes!("../../tests/causes/hunted.tar.zst")[..]);
     tar::Archive::new(runs.unwrap()).unpack(dir.path().join("runs")).unwrap();
-    for run in ["aborted-output", "forced-stop", "torn-copy"] {
+    for run in ["aborted-output", "forced-stop", "torn-copy", "two-bugs"] {
         let event = HuntEvent::Start { settings: Default::default() };
         let entry = Entry { time: Default::default(), seconds: 1.0, run: run.into(), event };
         killed.append("j", entry).unwrap();
@@ -140,7 +140,7 @@ async fn a_known_bug_that_a_killed_hunt_had_set_off_keeps_its_name() {
     let next = hunt_in(dir.path(), Flaws::default(), 0, Shard::WHOLE, true).await;
     assert_eq!(
         Vec::from_iter(next.findings.iter().map(|it| &it.name)),
-        ["kafka-20734", "kafka-21349"]
+        ["kafka-20734", "kafka-21349", "kafka-compacted-marker"]
     );
 }
 
