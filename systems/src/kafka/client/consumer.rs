@@ -25,19 +25,30 @@ use crate::kafka::properties::is_on;
 use crate::kafka::settings::STATIC_ID;
 
 /// librdkafka calls this only from `poll`. It reports lost partitions as revoked.
-struct RebalanceListener {
+struct Listener {
     topics: Topics,
-    /// Only for the keys that were assigned or revoked since the last poll.
+    /// Only for the keys that were assigned or revoked since the last poll, and for an error.
     batch: Mutex<Batch>,
 }
 
-impl ClientContext for RebalanceListener {
+impl ClientContext for Listener {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         eprintln!("consumer {facility}: {message}");
     }
+
+    /// A broker that has heard that all are fenced lists none. The library then drops even its
+    /// bootstrap servers, and never connects again (librdkafka issue 5301).
+    fn stats_raw(&self, statistics: &[u8]) {
+        let all: serde_json::Value = serde_json::from_slice(statistics).unwrap_or_default();
+        let is_server =
+            |it: &serde_json::Value| it["source"] == "configured" || it["source"] == "learned";
+        if all["brokers"].as_object().is_some_and(|it| !it.values().any(is_server)) {
+            self.batch.lock().error = Some("librdkafka has dropped every broker".into());
+        }
+    }
 }
 
-impl ConsumerContext for RebalanceListener {
+impl ConsumerContext for Listener {
     fn pre_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
         let keys = |list: &rdkafka::TopicPartitionList| -> Vec<Key> {
             let elements = list.elements();
@@ -67,7 +78,7 @@ enum Committer {
 }
 
 pub(super) struct Reader {
-    consumer: Arc<BaseConsumer<RebalanceListener>>,
+    consumer: Arc<BaseConsumer<Listener>>,
     pub(super) watchdog: Watchdog,
     topics: Topics,
     timeout: Duration,
@@ -96,11 +107,9 @@ impl Reader {
         let consumer = config
             .set("enable.auto.commit", (committer != Committer::Client).to_string())
             .set("bootstrap.servers", &settings.bootstrap)
+            .set("statistics.interval.ms", "1000")
             .set("group.id", session.group.as_deref().unwrap_or(NO_GROUP))
-            .create_with_context(RebalanceListener {
-                topics: topics.clone(),
-                batch: Mutex::default(),
-            })
+            .create_with_context(Listener { topics: topics.clone(), batch: Mutex::default() })
             .map_err(text)?;
         Ok(Self {
             consumer: Arc::new(consumer),
@@ -158,8 +167,9 @@ impl Reader {
                 Some(Err(_)) | None => break,
             }
         }
-        Batch { assigned: batch.assigned, revoked: batch.revoked, .. } =
+        let Batch { assigned, revoked, error, .. } =
             std::mem::take(&mut *self.consumer.context().batch.lock());
+        batch = Batch { assigned, revoked, error: batch.error.or(error), ..batch };
         if self.is_transactional && self.subscribed && !batch.records.is_empty() {
             self.membership = self.consumer.group_metadata();
             // A member that has lost its place has no generation, and Kafka does not check offsets

@@ -1,5 +1,16 @@
 //! The outcome table, against librdkafka's mock cluster.
 
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::metadata_response::{
+    MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
+};
+use kafka_protocol::messages::{ApiKey, ApiVersionsResponse, MetadataResponse, TopicName};
+use kafka_protocol::protocol::Encodable;
 use rdkafka::mocking::{MockCluster, MockCoordinator};
 use rdkafka::producer::DefaultProducerContext;
 use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
@@ -20,9 +31,9 @@ fn mock() -> Mock {
     mock
 }
 
-fn settings(mock: &Mock, producer: &Properties, transactions: bool) -> Settings {
+fn settings(bootstrap: String, producer: &Properties, transactions: bool) -> Settings {
     Settings {
-        bootstrap: mock.bootstrap_servers(),
+        bootstrap,
         topics: Topics(vec![Stream {
             name: "log".into(),
             keys: 0..1,
@@ -38,7 +49,7 @@ fn settings(mock: &Mock, producer: &Properties, transactions: bool) -> Settings 
 fn writer(mock: &Mock, producer: &Properties, transactions: bool) -> Writer {
     let transactional_id = transactions.then(|| "id".into());
     let session = Session { transactional_id, ..Session::plain(serde_json::Value::Null) };
-    Writer::new(&settings(mock, producer, transactions), &session).unwrap()
+    Writer::new(&settings(mock.bootstrap_servers(), producer, transactions), &session).unwrap()
 }
 
 fn deliver(writer: &mut Writer) -> Delivery {
@@ -79,10 +90,68 @@ fn offsets_for_a_coordinator_that_is_away_do_not_hang_the_client() {
     let mut writer = writer(&mock, &Properties::default(), true);
     let consumer: BaseConsumer =
         config(&Properties::from([("group.id", "group")])).create().unwrap();
-    let topics = settings(&mock, &Properties::default(), true).topics;
+    let topics = settings(mock.bootstrap_servers(), &Properties::default(), true).topics;
     mock.broker_down(2).unwrap();
     writer.begin().unwrap();
     writer.timeout = Duration::from_secs(1);
     let offsets = partition_list(&topics, &[(0, 1)]).unwrap();
     assert!(writer.send_offsets(offsets, consumer.group_metadata().unwrap()).is_err());
+}
+
+/// A broker with no leader for `log`. It lists itself in `listings` answers, and then no broker.
+fn answer_as_fenced(mut stream: TcpStream, listings: &AtomicI32) -> std::io::Result<()> {
+    let port = stream.local_addr()?.port().into();
+    loop {
+        let mut length = [0; 4];
+        stream.read_exact(&mut length)?;
+        let mut request = vec![0; u32::from_be_bytes(length) as usize];
+        stream.read_exact(&mut request)?;
+        let [api, version] = [0, 2].map(|at| i16::from_be_bytes([request[at], request[at + 1]]));
+        let mut answer = request[4..8].to_vec();
+        if api == ApiKey::ApiVersions as i16 {
+            let apis = [ApiKey::ApiVersions, ApiKey::Metadata];
+            let apis =
+                apis.map(|it| ApiVersion::default().with_api_key(it as i16).with_max_version(4));
+            ApiVersionsResponse::default()
+                .with_api_keys(apis.into())
+                .encode(&mut answer, version)
+                .unwrap();
+        } else {
+            let itself = MetadataResponseBroker::default()
+                .with_node_id(1.into())
+                .with_host("127.0.0.1".into())
+                .with_port(port);
+            let listed = (listings.fetch_sub(1, Ordering::SeqCst) > 0).then_some(itself);
+            let topic = MetadataResponseTopic::default()
+                .with_name(Some(TopicName("log".into())))
+                .with_partitions(vec![
+                    MetadataResponsePartition::default().with_leader_id((-1).into()),
+                ]);
+            let metadata = MetadataResponse::default().with_brokers(Vec::from_iter(listed));
+            metadata.with_topics(vec![topic]).encode(&mut answer, version).unwrap();
+        }
+        stream.write_all(&[&(answer.len() as u32).to_be_bytes(), &answer[..]].concat())?;
+    }
+}
+
+#[test]
+fn a_reader_that_is_told_of_no_broker_fails_and_does_not_wait_for_ever() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let settings =
+        settings(listener.local_addr().unwrap().to_string(), &Properties::default(), false);
+    let listings = Arc::new(AtomicI32::new(i32::MAX));
+    let shared = listings.clone();
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let listings = shared.clone();
+            std::thread::spawn(move || answer_as_fenced(stream, &listings));
+        }
+    });
+    let mut reader = Reader::new(&settings, &Session::plain(serde_json::Value::Null)).unwrap();
+    reader.assign(&[(0, 0)]).unwrap();
+    let mut error_within =
+        |polls| (0..polls).find_map(|_| reader.poll(1, Duration::from_millis(100)).error);
+    assert_eq!(error_within(25), None);
+    listings.store(0, Ordering::SeqCst);
+    assert_eq!(error_within(600).as_deref(), Some("librdkafka has dropped every broker"));
 }
