@@ -37,7 +37,7 @@ impl ClientContext for Listener {
     }
 
     /// A broker that has heard that all are fenced lists none. The library then drops even its
-    /// bootstrap servers, and never connects again (librdkafka issue 5301).
+    /// bootstrap servers, and may never connect again (librdkafka issue 5301).
     fn stats_raw(&self, statistics: &[u8]) {
         let all: serde_json::Value = serde_json::from_slice(statistics).unwrap_or_default();
         let is_server =

@@ -137,8 +137,10 @@ fn answer_as_fenced(mut stream: TcpStream, listings: &AtomicI32) -> std::io::Res
 #[test]
 fn a_reader_that_is_told_of_no_broker_fails_and_does_not_wait_for_ever() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let settings =
+    let mut settings =
         settings(listener.local_addr().unwrap().to_string(), &Properties::default(), false);
+    // Otherwise the library recovers, unless it loses a race between two of its threads.
+    settings.consumer.set("metadata.recovery.strategy", "none");
     let listings = Arc::new(AtomicI32::new(i32::MAX));
     let shared = listings.clone();
     std::thread::spawn(move || {
