@@ -212,10 +212,10 @@ tests:
   # away. The producer's next commit takes them along there, and n2 is elected.
   - name: kafka-compacted-marker
     bug:
-      about: a replica is away while a marker is written and compacted, and never learns the outcome
+      about: a replica is away while a marker or a tombstone is written and compacted, and never learns of it
       shows: [aborted-read, lost-write, replica-divergence, resurrection, torn-transaction]
       always: [replica-divergence]
-      signature: ["shakedown hook: held * at marker-spent", ISR updated to]
+      signature: [ISR updated to, Cleaning log * discarding tombstones]
     system:
       version: 4.4.0
       topic: { replication.factor: 3, cleanup.policy: compact, segment.ms: 500, delete.retention.ms: 2000 }

@@ -138,6 +138,9 @@ pub struct Sighting {
     pub fixed: Vec<String>,
     /// The anomalies that it can cause.
     pub anomalies: Vec<String>,
+    /// Those that it always causes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub always: Vec<String>,
     pub node: String,
     /// The signature's last line, as it was logged.
     pub line: String,

@@ -25,7 +25,7 @@ pub(crate) struct Bug {
     about: String,
     /// The anomalies that it can cause.
     shows: Vec<Anomaly>,
-    /// Those without which a hunt does not take a finding for it.
+    /// Those without which its signature counts for nothing.
     #[serde(default)]
     always: Vec<Anomaly>,
     /// The first release that has it, if that is known.
@@ -42,22 +42,16 @@ pub(crate) struct Bug {
     setting: Option<String>,
 }
 
-/// The first known bug that a cause points to, and that can give all these anomalies.
+/// The first known bug that the cause of one anomaly points to, and that can give that anomaly.
 /// Their suite has those with the plainest signatures first.
-pub(crate) fn behind(
-    cause: &Cause,
-    anomalies: &[Anomaly],
-    run: &RunResult,
-) -> Option<&'static str> {
+pub(crate) fn behind(cause: &Cause, run: &RunResult) -> Option<&'static str> {
     let fits = |known: &&Known| {
-        let Bug { shows, always, setting, .. } = &known.bug;
+        let Bug { shows, setting, .. } = &known.bug;
         let is_pointed_to = match setting {
             Some(name) => cause.settings.iter().any(|it| it.name == *name),
             None => run.known_bugs().any(|it| it.bug == known.name() && it.tells(cause)),
         };
-        is_pointed_to
-            && anomalies.iter().all(|it| shows.contains(it))
-            && always.iter().all(|it| run.analysis.anomalies.contains_key(it))
+        is_pointed_to && cause.anomalies.iter().all(|it| shows.contains(it))
     };
     KNOWN.iter().find(fits).map(Known::name)
 }

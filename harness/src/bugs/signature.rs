@@ -69,6 +69,7 @@ impl Lookout {
             about: known.bug.about.clone(),
             fixed: known.bug.fixed.iter().map(ToString::to_string).collect(),
             anomalies: known.bug.shows.iter().map(ToString::to_string).collect(),
+            always: known.bug.always.iter().map(ToString::to_string).collect(),
             node: node.to_string(),
             line: quote(&hide(line)),
             telling: known.bug.signature.telling().cloned(),

@@ -9,7 +9,7 @@ use fs_extra::dir::CopyOptions;
 use minijinja::context;
 use serde_json::{Value, json};
 use shakedown_reports::hunt::{Hunt, HuntFinding};
-use shakedown_reports::{RunInfo, RunResult, TEST_FILE, rebuild};
+use shakedown_reports::{Cause, RunInfo, RunResult, TEST_FILE, rebuild};
 use tokio::time::Instant;
 
 use super::{Job, naming};
@@ -148,7 +148,7 @@ fn draft(finding: &HuntFinding, test: &Test, run: &Path) -> Result<String> {
         meaning => finding.anomaly.meaning(),
         guarantee => test.guarantee.to_string(),
         run => result.run,
-        cause => result.causes.iter().find(|it| it.anomalies.contains(&finding.anomaly)),
+        cause => result.causes.iter().flat_map(Cause::parts).find(|it| it.anomalies == [finding.anomaly]),
         setup => suite::to_text(&json!({ "system": keys["system"], "workload": keys["workload"] })),
         steps => test.plan(test.seed.unwrap_or_default())?.to_string(),
     };

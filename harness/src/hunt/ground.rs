@@ -98,14 +98,12 @@ impl Ground {
     }
 
     pub(crate) fn quarry(&self, test: &Test) -> Quarry {
-        let watched = self.variety.hooks.iter().filter(|it| it.habit.when == When::Watched);
-        let watched = Vec::from_iter(watched.flat_map(|it| &it.names));
         let hooks = self.triggers(&Choices::new(), test).into_keys();
         Quarry {
             format: FORMAT,
             system: test.system_name().into(),
             version: test.system.version.clone(),
-            hooks: hooks.filter(|it| !watched.contains(&it)).sorted().collect(),
+            hooks: hooks.sorted().collect(),
             actions: self.variety.actions.keys().cloned().collect(),
         }
     }
@@ -145,9 +143,7 @@ impl Ground {
     ) -> Repertoire {
         let unfair = Vec::from_iter(voiding(test).flat_map(|it| it.faults));
         let is_fair = |Action { step, needs, transactions, .. }: &Action| {
-            has_all(choices, needs)
-                && (!transactions || test.may_have_transactions())
-                && !unfair.iter().any(|it| step["kind"] == *it)
+            has(choices, test, needs, *transactions) && !unfair.iter().any(|it| step["kind"] == *it)
         };
         let actions =
             self.variety.actions.clone().into_iter().filter(|it| is_fair(&it.1)).collect();
@@ -196,9 +192,7 @@ impl Ground {
     /// A test's own hooks are taken to be reached while all is well.
     fn triggers(&self, choices: &Choices, test: &Test) -> IndexMap<String, Trigger> {
         let known = &test.system.hooks.known;
-        let is_reached = |it: &&Hooks| {
-            has_all(choices, &it.needs) && (!it.transactions || test.may_have_transactions())
-        };
+        let is_reached = |it: &&Hooks| has(choices, test, &it.needs, it.transactions);
         let mut triggers = IndexMap::new();
         for Hooks { names, habit, .. } in self.variety.hooks.iter().filter(is_reached) {
             let names = names.iter().filter(|it| known.contains_key(*it));
@@ -217,8 +211,10 @@ impl Ground {
     }
 }
 
-fn has_all(choices: &Choices, needs: &Choices) -> bool {
-    needs.iter().all(|(name, option)| choices.get(name) == Some(option))
+/// Whether a cluster has what an action or a hook needs.
+fn has(choices: &Choices, test: &Test, options: &Choices, transactions: bool) -> bool {
+    options.iter().all(|(name, option)| choices.get(name) == Some(option))
+        && (!transactions || test.may_have_transactions())
 }
 
 /// The script of one action alone.

@@ -23,32 +23,32 @@ const SIDE_EFFECTS: [Anomaly; 8] = [
     RealtimeOrder,
 ];
 
-/// One for each cause, so that no bug hides behind another.
+/// Each with the cause of the first anomaly that it gave.
 pub(super) fn of(result: &RunResult) -> impl Iterator<Item = (HuntFinding, &Cause)> {
-    let findings = result.causes.iter().filter_map(|cause| Some((of_cause(cause, result)?, cause)));
-    findings.unique_by(|it| it.0.name.clone())
+    result.causes.iter().flat_map(|cause| of_cause(cause, result)).unique_by(|it| it.0.name.clone())
 }
 
-fn of_cause(cause: &Cause, result: &RunResult) -> Option<HuntFinding> {
-    let violations = Vec::from_iter(
-        cause.anomalies.iter().filter(|it| result.violations().any(|found| found.0 == **it)),
-    );
-    let anomaly = **violations.first()?;
-    let own = violations.into_iter().copied().filter(|it| !SIDE_EFFECTS.contains(it));
-    let known = bugs::behind(cause, &Vec::from_iter(own), result);
+/// Faults that overlap may set off several bugs, so each anomaly needs evidence of its own to be
+/// put down to a known one. The rest are one finding.
+fn of_cause<'a>(cause: &'a Cause, result: &RunResult) -> Vec<(HuntFinding, &'a Cause)> {
+    let is_violation = |it: &&Cause| result.violations().any(|found| found.0 == it.anomalies[0]);
+    let (effects, own): (Vec<_>, Vec<_>) = cause
+        .parts()
+        .iter()
+        .filter(is_violation)
+        .partition(|it| SIDE_EFFECTS.contains(&it.anomalies[0]));
+    let telling = if own.is_empty() { effects } else { own };
+    let named = telling.into_iter().map(|it| (it, bugs::behind(it, result))).unique_by(|it| it.1);
+    named.map(|(it, known)| (finding(it, known, result), it)).collect()
+}
+
+fn finding(cause: &Cause, known: Option<&str>, result: &RunResult) -> HuntFinding {
+    let (anomaly, summary) = (cause.anomalies[0], cause.summary.clone());
     let name = known.map_or_else(
         || format!("{anomaly}-{:.6}", fingerprint(anomaly, cause, result)),
         String::from,
     );
-    let summary = cause.summary.clone();
-    Some(HuntFinding {
-        format: FORMAT,
-        name,
-        is_known: known.is_some(),
-        anomaly,
-        summary,
-        bites: None,
-    })
+    HuntFinding { format: FORMAT, name, is_known: known.is_some(), anomaly, summary, bites: None }
 }
 
 /// The kinds of deciding log line. A stall or a crash with none goes by its own words.

@@ -93,8 +93,6 @@ pub(super) enum When {
     /// As that server comes back.
     Recovery,
     Rarely,
-    /// No move waits for it. Each episode only notes whether it is reached, as evidence.
-    Watched,
 }
 
 impl Action {
@@ -134,7 +132,7 @@ impl Trigger {
 
     /// Whether a move can wait for it. Before any fault, only calm hooks come.
     pub(super) fn can_time(&self, is_first: bool) -> bool {
-        if is_first { self.is(When::Calm) } else { !self.is(When::Watched) }
+        !is_first || self.is(When::Calm)
     }
 
     pub(super) fn habit(&self) -> Option<&Habit> {

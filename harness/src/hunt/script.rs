@@ -53,7 +53,7 @@ pub(super) fn aimed(name: &str, action: &Action, focus: Option<&str>) -> Value {
 impl Script<'_> {
     /// Each move waits for its hooks, acts, and lets the threads go on.
     pub(super) fn steps(&self) -> Vec<Value> {
-        let (mut steps, mut focus) = (Vec::from_iter(self.watchers()), None);
+        let (mut steps, mut focus) = (Vec::new(), None);
         for (at, it) in self.moves.iter().enumerate() {
             let action = self.all.of(it);
             if it.in_recovery {
@@ -197,14 +197,5 @@ impl Script<'_> {
             }
         }
         step
-    }
-
-    fn watchers(&self) -> impl Iterator<Item = Value> {
-        self.all.triggers.iter().filter_map(|(hook, it)| {
-            let Trigger::Hook(Habit { when: When::Watched, on, .. }) = it else { return None };
-            let name = format!("{hook}-{}", self.number);
-            let target = on.as_deref().unwrap_or("brokers");
-            Some(json!({ "kind": "hold", "name": name, "hook": hook, "target": target, "ahead": true, "duration": "0s" }))
-        })
     }
 }

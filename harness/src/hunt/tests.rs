@@ -247,3 +247,20 @@ fn moves_at_the_hooks_of_transactions_are_not_grown_under_a_workload_without_any
     let kept = moves("cut; heal, pause at txn-end + markers-send");
     assert!(chosen("", &["transactions"]).2.has(&kept) && !chosen("", &["log"]).2.has(&kept));
 }
+
+#[test]
+fn each_anomaly_of_one_cause_is_named_by_its_own_evidence() {
+    let dir = tempfile::tempdir().unwrap();
+    let runs = zstd::Decoder::new(&include_bytes!("../../tests/causes/hunted.tar.zst")[..]);
+    tar::Archive::new(runs.unwrap()).unpack(dir.path()).unwrap();
+    let run = dir.path().join("aborted-output");
+    let suite = Suite::load(&run.join(TEST_FILE), &[], &Registry::builtin()).unwrap();
+    let result = finish_killed(&suite.tests[0], &run, RunInfo::default()).unwrap();
+    let names = |result: &RunResult| naming::of(result).map(|it| it.0.name).join(" ");
+    assert_eq!(names(&result), "kafka-20734");
+
+    let mut stored = serde_json::to_value(&result).unwrap();
+    stored["causes"][0]["parts"][1]["story"] = serde_json::json!([]);
+    let names = names(&serde_json::from_value(stored).unwrap());
+    assert!(names.starts_with("kafka-20734 duplicate-processing-"), "{names}");
+}

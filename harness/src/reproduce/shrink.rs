@@ -24,10 +24,10 @@ pub(crate) struct Limits {
     pub(crate) tries: u32,
 }
 
-/// The anomaly to keep, and when its examples occurred.
+/// The anomaly to keep, and when its first example occurred.
 pub(crate) struct Goal {
     anomaly: Anomaly,
-    times_ns: Vec<u64>,
+    first_ns: Option<u64>,
     /// Whether the original run forbade it. If so, a trial that allows it does not count.
     is_forbidden: bool,
 }
@@ -41,7 +41,7 @@ impl Goal {
         let examples = &analysis.anomalies.get(&anomaly)?.examples;
         Some(Self {
             anomaly,
-            times_ns: examples.iter().filter_map(|it| it.time_ns).collect(),
+            first_ns: examples.iter().filter_map(|it| it.time_ns).min(),
             is_forbidden: analysis.forbidden().any(|(name, _)| name == anomaly),
         })
     }
@@ -86,7 +86,7 @@ impl OriginalRun {
 
     /// The faults that were active at the first example, all that came before it, and then each active one alone.
     fn suspects(&self, goal: &Goal) -> Vec<Subset> {
-        let Some(first) = goal.times_ns.iter().min() else { return Vec::new() };
+        let Some(first) = &goal.first_ns else { return Vec::new() };
         let span = |at: usize| &self.faults[at].span_ns;
         let earlier = Vec::from_iter((0..self.faults.len()).filter(|&at| span(at).start <= *first));
         let active = Vec::from_iter(earlier.iter().copied().filter(|&at| span(at).contains(first)));

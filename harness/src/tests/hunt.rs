@@ -132,7 +132,14 @@ async fn each_known_bug_that_a_killed_hunt_had_set_off_keeps_its_name() {
     let mut killed = hunt_in(dir.path(), Flaws::default(), 0, Shard::WHOLE, true).await;
     let runs = zstd::Decoder::new(&include_bytes!("../../tests/causes/hunted.tar.zst")[..]);
     tar::Archive::new(runs.unwrap()).unpack(dir.path().join("runs")).unwrap();
-    for run in ["aborted-output", "forced-stop", "torn-copy", "two-bugs"] {
+    for run in [
+        "aborted-output",
+        "forced-stop",
+        "missed-tombstone",
+        "skipped-abort",
+        "torn-copy",
+        "two-bugs",
+    ] {
         let event = HuntEvent::Start { settings: Default::default() };
         let entry = Entry { time: Default::default(), seconds: 1.0, run: run.into(), event };
         killed.append("j", entry).unwrap();

@@ -1,8 +1,9 @@
 //! The causes that `check` tells for a real run of each failing test of `known-bad` and `bugs`.
 //!
-//! `runs.tar.zst` has each run's test, history and logs, and `hunted.tar.zst` three runs of a hunt. The
+//! `runs.tar.zst` has each run's test, history and logs, and `hunted.tar.zst` six runs of hunts. The
 //! logs lack the brokers' lists of their settings, and keep only the first thirty lines that differ
-//! only in numbers. Those of `torn-copy` keep only the lines about transactions.
+//! only in numbers. Those of `torn-copy`, `missed-tombstone` and `skipped-abort` keep only the kinds
+//! of line that clues and signatures have.
 
 #[path = "../support/command.rs"]
 mod command;
@@ -26,7 +27,7 @@ kafka-19862 | kill group-coordinator | failed-load |
 kafka-20322 | upgrade to 4.2.0 n1 | refused-version |
 kafka-20734 | pause n1, n2, n3 | skipped-marker |
 kafka-21349 | partition coordinator | loaded-decision, truncated-decision |
-kafka-compacted-marker | kill n2 | loaded-decision, spent-marker |
+kafka-compacted-marker | kill n2 | compaction, loaded-decision |
 last-replica | power leader | short-log, truncation | eligible.leader.replicas.version=0, flush.messages unset
 late-endtxn | wire hold EndTxn commit | other-outcome | the old transaction protocol
 nats-6888 | kill all | empty-snapshot |

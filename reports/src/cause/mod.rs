@@ -40,6 +40,9 @@ pub struct Cause {
     pub warnings: Vec<LogLine>,
     /// The settings that allowed it.
     pub settings: Vec<Culprit>,
+    /// If it has several anomalies: the cause of each by itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    parts: Vec<Cause>,
 }
 
 /// A fault that had a part.
@@ -110,6 +113,7 @@ pub(crate) fn causes(anomalies: impl Iterator<Item = Anomaly>, evidence: &Eviden
         };
         match causes.iter_mut().find(is_same) {
             Some(same) => {
+                same.parts = [same.parts(), cause.parts()].concat();
                 same.anomalies.extend(cause.anomalies);
                 let others = cause.settings.into_iter().filter(|it| !same.settings.contains(it));
                 same.settings.extend(Vec::from_iter(others));
@@ -154,11 +158,17 @@ impl Cause {
             summary: hide(&story::summary(&trail, &lines.deciding, evidence)),
             story,
             clues: lines.deciding.iter().map(|it| it.clue.name.clone()).collect(),
+            parts: Vec::new(),
             warnings: lines.warnings,
             settings: culprits
                 .map(|it| Culprit { name: it.name, why: it.why, cure: it.cure })
                 .collect(),
         })
+    }
+
+    /// The cause of each of its anomalies by itself.
+    pub fn parts(&self) -> &[Self] {
+        if self.parts.is_empty() { std::slice::from_ref(self) } else { &self.parts }
     }
 
     /// The words that follow an anomaly's name, such as `from kill leader`.

@@ -158,7 +158,9 @@ impl RunResult {
     /// The known bugs of which it has both the signature and an anomaly.
     pub fn known_bugs(&self) -> impl Iterator<Item = &Sighting> {
         let is_borne_out = |sighting: &&Sighting| {
+            let occurred = Vec::from_iter(self.analysis.anomalies.keys().map(ToString::to_string));
             self.analysis.forbidden().any(|(it, _)| sighting.anomalies.contains(&it.to_string()))
+                && sighting.always.iter().all(|it| occurred.contains(it))
         };
         self.run.iter().flat_map(|run| &run.sightings).filter(is_borne_out)
     }
@@ -181,8 +183,9 @@ impl RunResult {
             .map(|it| format!("No log has the signature of {it}, so the cause may be another."));
         // In a long run, harmless events complete other signatures.
         let tells = |bug: &Sighting| self.causes.iter().any(|cause| bug.tells(cause));
-        let is_allowed = self.causes.iter().map(|it| !it.settings.is_empty()).all_equal_value();
-        let is_told = is_allowed == Ok(true) || self.known_bugs().any(tells);
+        let is_allowed =
+            !self.causes.is_empty() && self.causes.iter().all(|it| !it.settings.is_empty());
+        let is_told = is_allowed || self.known_bugs().any(tells);
         self.known_bugs().filter(move |it| !is_told || tells(it)).map(likeness).chain(missing)
     }
 

@@ -41,6 +41,7 @@ fn an_expected_anomaly_must_occur_and_is_missed_only_in_a_complete_run() {
 #[test]
 fn a_known_bug_takes_both_its_anomaly_and_its_signature() {
     let sighting = |anomaly: &str| Sighting {
+        always: Vec::new(),
         bug: "b-1".into(),
         about: "it forgets".into(),
         fixed: vec!["1.0.1".into()],
@@ -66,6 +67,8 @@ fn a_known_bug_takes_both_its_anomaly_and_its_signature() {
     allowed.causes[0].settings.push(setting);
     assert!(!allowed.summary().contains("known bug"), "a setting explains it");
     assert_eq!(run(LOSSY, &[], vec![sighting("duplicate")]).known_bugs().count(), 0);
+    let fussy = Sighting { always: vec!["duplicate".into()], ..sighting("lost-write") };
+    assert_eq!(run(LOSSY, &[], vec![fussy]).known_bugs().count(), 0);
     assert_eq!(run(CLEAN, &[], vec![sighting("lost-write")]).known_bugs().count(), 0);
 }
 

@@ -22,6 +22,12 @@ lines:
     about: key
     says: skipped a transaction's marker for this partition, which had no leader
     explains: &outcome [aborted-read, lost-write, torn-transaction, duplicate-processing, lost-processing, stalled]
+  # A write also seems lost if its transaction was aborted, and another partition missed that.
+  - name: skipped-marker
+    pattern: likely deleted already
+    about: transaction
+    says: skipped the transaction's marker for a partition that had no leader
+    explains: [lost-write, torn-transaction]
   - name: loaded-decision
     pattern: Sending txn markers * after loading partition
     about: transaction
@@ -54,9 +60,10 @@ lines:
     pattern: Failed to load metadata from
     says: became coordinator, and could not load the groups
     explains: [stalled]
-  - name: spent-marker
-    pattern: "shakedown hook: held * at marker-spent"
-    says: compacted a transaction away, up to its marker
+  - name: compaction
+    pattern: Cleaning log * discarding tombstones
+    about: key
+    says: compacted the log, which drops old markers and tombstones
     explains: [aborted-read, lost-write, torn-transaction, replica-divergence, resurrection]
 
 settings:

@@ -129,4 +129,3 @@ hooks:
   # Any server may be the active controller by then.
   - { when: fault, on: servers, names: [controller-fence] }
   - { when: recovery, on: servers, names: [controller-in-sync, controller-unfence] }
-  - { when: watched, on: leader, transactions: true, needs: { segments: compacted }, names: [marker-spent] }
