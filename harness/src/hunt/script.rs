@@ -90,8 +90,12 @@ impl Script<'_> {
     pub(super) fn attempts(&self, stages: &[(String, FaultStage)]) -> Vec<Attempt> {
         let has = |name: String, stage| stages.contains(&(name, stage));
         let begun = self.begun(stages);
-        let is_awaited = |&(at, _): &(usize, _)| {
-            at < begun || (at == begun && has(self.hook(at, 0), FaultStage::Missed))
+        // A first hook is not even armed if nobody has the role that it is to watch.
+        let is_awaited = |&(at, it): &(usize, &Move)| {
+            let is_first_hook = at == 0 && !it.hooks.is_empty();
+            at < begun
+                || is_first_hook
+                || (at == begun && has(self.hook(at, 0), FaultStage::Missed))
         };
         let attempt = |(at, it): (usize, &Move)| {
             let awaited = it.hooks.iter().enumerate().filter(|it| at < begun || it.0 == 0);

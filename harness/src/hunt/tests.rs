@@ -192,6 +192,8 @@ fn only_the_hooks_that_were_reached_and_the_faults_with_an_effect_count() {
         attempts.iter().join("; "),
         "cut at txn-end; bounce (missed); truncate was not reached"
     );
+    let attempts = Script { moves: &moves, all: &all, number: 1 }.attempts(&[]);
+    assert_eq!(attempts.iter().join("; "), "txn-end was not reached");
 }
 
 /// Such a step would keep every fault in force until the episode's time is up.
