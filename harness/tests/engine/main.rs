@@ -212,8 +212,12 @@ async fn a_kill_leaves_no_process_of_the_payload_not_even_a_daemon() {
 #[tokio::test]
 #[ignore = "needs an engine"]
 async fn output_that_waited_for_a_frozen_controller_is_not_taken_for_whole_unless_that_is_known() {
-    let it = create(vec![client("c1", "sleep 1; echo last")]).await.ready().await;
-    let Connection { mut output, input: _open } = it.cluster.connection(&name("c1")).await.unwrap();
+    // It waits for a line, since a launch may take any time.
+    let it = create(vec![client("c1", "read -r; echo; sleep 1; echo last")]).await.ready().await;
+    let Connection { mut output, mut input } = it.cluster.connection(&name("c1")).await.unwrap();
+    input.write_all(b"\n").await.unwrap();
+    input.flush().await.unwrap();
+    output.read_u8().await.unwrap();
     // The test has one thread, so this holds up all that reads.
     std::thread::sleep(Duration::from_secs(4));
     let mut said = Vec::new();
