@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::metadata_response::{
@@ -98,8 +98,8 @@ fn offsets_for_a_coordinator_that_is_away_do_not_hang_the_client() {
     assert!(writer.send_offsets(offsets, consumer.group_metadata().unwrap()).is_err());
 }
 
-/// A broker with no leader for `log`. It lists itself in `listings` answers, and then no broker.
-fn answer_as_fenced(mut stream: TcpStream, listings: &AtomicI32) -> std::io::Result<()> {
+/// A broker with no leader for `log`. It lists itself, or no broker once it is fenced.
+fn answer_as_fenced(mut stream: TcpStream, is_fenced: &AtomicBool) -> std::io::Result<()> {
     let port = stream.local_addr()?.port().into();
     loop {
         let mut length = [0; 4];
@@ -121,7 +121,7 @@ fn answer_as_fenced(mut stream: TcpStream, listings: &AtomicI32) -> std::io::Res
                 .with_node_id(1.into())
                 .with_host("127.0.0.1".into())
                 .with_port(port);
-            let listed = (listings.fetch_sub(1, Ordering::SeqCst) > 0).then_some(itself);
+            let listed = (!is_fenced.load(Ordering::SeqCst)).then_some(itself);
             let topic = MetadataResponseTopic::default()
                 .with_name(Some(TopicName("log".into())))
                 .with_partitions(vec![
@@ -141,12 +141,12 @@ fn a_reader_that_is_told_of_no_broker_fails_and_does_not_wait_for_ever() {
         settings(listener.local_addr().unwrap().to_string(), &Properties::default(), false);
     // Otherwise the library recovers, unless it loses a race between two of its threads.
     settings.consumer.set("metadata.recovery.strategy", "none");
-    let listings = Arc::new(AtomicI32::new(i32::MAX));
-    let shared = listings.clone();
+    let is_fenced = Arc::new(AtomicBool::new(false));
+    let shared = is_fenced.clone();
     std::thread::spawn(move || {
         for stream in listener.incoming().flatten() {
-            let listings = shared.clone();
-            std::thread::spawn(move || answer_as_fenced(stream, &listings));
+            let is_fenced = shared.clone();
+            std::thread::spawn(move || answer_as_fenced(stream, &is_fenced));
         }
     });
     let mut reader = Reader::new(&settings, &Session::plain(serde_json::Value::Null)).unwrap();
@@ -154,6 +154,6 @@ fn a_reader_that_is_told_of_no_broker_fails_and_does_not_wait_for_ever() {
     let mut error_within =
         |polls| (0..polls).find_map(|_| reader.poll(1, Duration::from_millis(100)).error);
     assert_eq!(error_within(25), None);
-    listings.store(0, Ordering::SeqCst);
+    is_fenced.store(true, Ordering::SeqCst);
     assert_eq!(error_within(600).as_deref(), Some("librdkafka has dropped every broker"));
 }
