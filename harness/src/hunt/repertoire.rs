@@ -44,7 +44,7 @@ pub(super) struct Action {
     #[serde(with = "humantime_serde")]
     #[default(MOMENT)]
     pub(super) lasts: Duration,
-    /// It is fair only as the one fault of its episode.
+    /// It is fair, or can be healed, only as the one fault of its episode.
     pub(super) alone: bool,
     /// It needs a cluster that works.
     pub(super) calm: bool,

@@ -51,6 +51,12 @@ settings:
     options:
       combined: {}
       separate: { system: { controllers: 1 } }
+  disks:
+    weights: { one: 2 }
+    also-fixed-by: [log.dirs, log.dir]
+    options:
+      one: {}
+      two: { system: { disks: 2 } }
   segments:
     also-fixed-by: [log.cleanup.policy, log.segment.bytes, segment.bytes, topics]
     options:
@@ -92,6 +98,9 @@ actions:
   pause controller: { step: { kind: pause, target: controller }, opens: 0.5, calm: true }
   pause controllers: { step: { kind: pause, target: controllers }, needs: { controllers: separate }, opens: 0.5 }
   elect: { step: { kind: elect-leader }, opens: 0.7, calm: true }
+  # These need a cluster that works in order to heal, and an episode may end at any moment.
+  reassign: { step: { kind: reassign, target: leader }, opens: 0.7, alone: true }
+  fail a disk: { step: { kind: disk-failure, target: leader }, opens: 1.5, lasts: 3s, alone: true }
   zombie: { step: { kind: zombie }, opens: 0.5, calm: true, unhooked: true }
   # The other replicas must have all that the empty one had, and a quorum's voter may not forget.
   wipe: { step: { kind: wipe, target: here }, needs: { replicas: three, controllers: separate }, opens: 0.5, alone: true }
@@ -106,6 +115,8 @@ actions:
   deliver writes late: { <<: *wire, step: { <<: *request, action: hold } }
   lose outcomes' answers: { <<: *wire, transactions: true, step: { <<: *request, api: EndTxn } }
   deliver outcomes late: { <<: *wire, transactions: true, step: { <<: *request, api: EndTxn, action: hold, until: Produce } }
+  kill a client in mid-transaction:
+    { <<: *wire, transactions: true, step: { kind: wire, api: EndTxn, action: kill-client, early: true, within: 2s } }
 
 # When each hook is likely to be reached, and on which node. Any other is tried now and then.
 # Of those on one node, the ones that hold up a single request come first, and those that hold up all come last.
