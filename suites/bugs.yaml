@@ -1,5 +1,5 @@
-# Real bugs in released versions, under settings that promise the guarantee. Each test passes only
-# if it finds its anomaly and its signature. Its -safe twin runs the same script on a release without
+# Real bugs in released brokers and clients, under settings that promise the guarantee. Each test passes
+# only if it finds its anomaly and its signature. Its -safe twin runs the same script on a release without
 # the bug, and passes only if it finds nothing. `system` has only what the script needs, since
 # `shakedown bugs` lays it over the user's own.
 name: bugs
@@ -8,6 +8,28 @@ defaults:
   duration: 5s
 
 tests:
+  # c1 dies with offsets in an open transaction. c2 gets its partition, and asks for the offset again and
+  # again. New partitions change c2's assignment meanwhile.
+  - name: librdkafka-offset-reset
+    bug:
+      about: a consumer whose assignment changes while a transaction holds up its offsets starts as if it had none
+      shows: [duplicate-processing, lost-processing]
+      signature: [on-going transaction is blocking offset retrieval]
+    system: { version: 4.4.0 }
+    workload:
+      kind: copy
+      clients: 2
+      readers: 0
+      partitions: 2
+      aborts: 0
+      producer: { transaction.timeout.ms: 30000 }
+      consumer: { topic.metadata.refresh.interval.ms: 1000 }
+    script:
+      - { at: 3s, kind: wire, name: dead, target: c1, api: EndTxn commit, action: kill-client, early: true }
+      - { after: 7s, kind: add-partitions, key: 0 }
+      - { heal: dead, after: 5s }
+    expect: [duplicate-processing]
+
   # n4 decides to abort, and the partition loses all its replicas before the markers go out. The
   # producer's next commit then takes the aborted records along, so aborts are rare.
   - name: kafka-20734

@@ -18,7 +18,7 @@ use crate::suite::Test;
 
 const MAX_QUOTED_CHARS: usize = 500;
 
-/// What a run has found in its servers' logs so far.
+/// What a run has found in its logs so far.
 #[derive(Clone)]
 pub(super) struct Findings(Arc<Mutex<Found>>);
 
@@ -41,11 +41,11 @@ impl Findings {
         let observe = move |node: &NodeName, line: &str| {
             recorder
                 .observe(Observation::Logged { node: node.clone(), line: line.trim_end().into() });
+            let Found { forbidden, signatures } = &mut *found.lock();
+            signatures.read(node, line);
             if !servers.contains(node) {
                 return;
             }
-            let Found { forbidden, signatures } = &mut *found.lock();
-            signatures.read(node, line);
             for (position, pattern) in patterns.iter().enumerate().filter(|it| it.1.is_match(line))
             {
                 forbidden.entry((node.clone(), position)).or_insert_with(|| Note::ForbiddenLog {
@@ -60,7 +60,7 @@ impl Findings {
 
     /// Looks for signatures in the logs that a run has left.
     pub(super) fn read_saved(&self, folder: &Path, test: &Test) -> io::Result<()> {
-        for node in test.servers() {
+        for node in test.nodes.iter().map(|it| &it.node.name) {
             let path = folder.join(format!("{node}.log"));
             let log = if path.exists() { fs::read(path)? } else { Vec::new() };
             let signatures = &mut self.0.lock().signatures;

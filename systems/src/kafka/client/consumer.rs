@@ -24,16 +24,24 @@ use super::{
 use crate::kafka::properties::is_on;
 use crate::kafka::settings::STATIC_ID;
 
+/// Part of the only line that tells of the bug `librdkafka-offset-reset`. It is at the level for debugging.
+const OFFSET_RESET: &str = "on-going transaction is blocking offset retrieval";
+
 /// librdkafka calls this only from `poll`. It reports lost partitions as revoked.
 struct Listener {
     topics: Topics,
     /// Only for the keys that were assigned or revoked since the last poll, and for an error.
     batch: Mutex<Batch>,
+    /// Debugging is on for [`OFFSET_RESET`] alone.
+    is_terse: bool,
 }
 
 impl ClientContext for Listener {
-    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        eprintln!("consumer {facility}: {message}");
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        let is_detail = level as i32 > RDKafkaLogLevel::Warning as i32;
+        if !(self.is_terse && is_detail) || message.contains(OFFSET_RESET) {
+            eprintln!("consumer {facility}: {message}");
+        }
     }
 
     /// A broker that has heard that all are fenced lists none. The library then drops even its
@@ -104,12 +112,19 @@ impl Reader {
         if let Some(prefix) = settings.consumer.get(STATIC_ID) {
             config.set(STATIC_ID, format!("{prefix}-{}", session.name));
         }
+        let is_terse = session.group.is_some()
+            && session.transactional_id.is_some()
+            && matches!(config.log_level, RDKafkaLogLevel::Warning);
+        if is_terse {
+            config.set("debug", "cgrp").set_log_level(RDKafkaLogLevel::Debug);
+        }
+        let listener = Listener { topics: topics.clone(), batch: Mutex::default(), is_terse };
         let consumer = config
             .set("enable.auto.commit", (committer != Committer::Client).to_string())
             .set("bootstrap.servers", &settings.bootstrap)
             .set("statistics.interval.ms", "1000")
             .set("group.id", session.group.as_deref().unwrap_or(NO_GROUP))
-            .create_with_context(Listener { topics: topics.clone(), batch: Mutex::default() })
+            .create_with_context(listener)
             .map_err(text)?;
         Ok(Self {
             consumer: Arc::new(consumer),
