@@ -38,11 +38,11 @@ pub fn check(history: &History, options: &Options) -> Result<Analysis, InputErro
     }
     refuse_changed_writes(history)?;
     let mut conclusion = match model {
-        Model::Queue => queue::check(history),
+        Model::Queue => queue::check(history, options),
         Model::Register => linear::check(history, &Register::new(history)?, options),
         Model::Kv => linear::check(history, &Kv::new(&history.calls), options),
-        Model::App => app::check(history, guarantee),
-        _ => log::check(history, guarantee),
+        Model::App => app::check(history, guarantee, options),
+        _ => log::check(history, guarantee, options),
     }?;
     let is_observation = |call: &Call| {
         call.outcome == Outcome::Ok && matches!(&*call.function, "read" | "get" | "cas")
@@ -51,7 +51,7 @@ pub fn check(history: &History, options: &Options) -> Result<Analysis, InputErro
         conclusion.reasons.push("nothing was read successfully".into());
     }
     if is_guessed && let Some(read) = read_that_does_not_fit(history, model)? {
-        conclusion.findings = Findings::default();
+        conclusion.findings = Findings::new(options);
         conclusion.reasons.push(format!(
             "nothing like the value read on line {} is ever written, so this may be no history of \
              the {model} model; name the model to check it as one",

@@ -39,9 +39,20 @@ pub struct LineClue {
     pub from: Option<String>,
     /// The clue that the same node must have logged before.
     pub after: Option<String>,
+    /// It explains an aborted read only if it was logged by then.
+    #[serde(default)]
+    pub precedes: bool,
     /// What the node that logged it did, as the rest of a sentence.
     pub says: String,
     pub explains: Vec<Anomaly>,
+    /// Part of the sentence of a case that it cannot explain.
+    pub unless: Option<String>,
+}
+
+impl LineClue {
+    pub fn bears_on(&self, sentence: &str) -> bool {
+        self.unless.as_ref().is_none_or(|it| !has_parts(sentence, it))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]

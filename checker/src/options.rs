@@ -1,5 +1,6 @@
 //! How to check.
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use crate::event::{Guarantee, Model};
@@ -16,6 +17,8 @@ pub struct Options {
     pub search_time: Duration,
     /// How much memory that search may hold at once, over all threads.
     pub search_memory_bytes: usize,
+    /// How many examples of each anomaly to give, at most.
+    pub examples: NonZeroUsize,
 }
 
 impl Default for Options {
@@ -25,6 +28,7 @@ impl Default for Options {
             guarantee: None,
             search_time: Duration::from_secs(60),
             search_memory_bytes: 1 << 30,
+            examples: const { NonZeroUsize::new(5).unwrap() },
         }
     }
 }

@@ -4,10 +4,9 @@ use crate::analysis::Findings;
 use crate::event::{Activity, Guarantee, Model, Outcome};
 use crate::history::History;
 use crate::text::plural;
-use crate::{Analysis, Anomaly, Blame, Counts, Doubt, Story, Verdict, run};
+use crate::{Analysis, Anomaly, Blame, Counts, Doubt, Options, Story, Verdict, run};
 
 /// What a model makes of the clients' operations.
-#[derive(Default)]
 pub(crate) struct Conclusion {
     pub(crate) findings: Findings,
     /// Why they do not earn a pass.
@@ -20,6 +19,17 @@ pub(crate) struct Conclusion {
 }
 
 impl Conclusion {
+    pub(crate) fn new(options: &Options) -> Self {
+        Self {
+            findings: Findings::new(options),
+            reasons: Vec::new(),
+            activities: Vec::new(),
+            values_committed: 0,
+            values_read: 0,
+            story: None,
+        }
+    }
+
     /// Notes that `activity` succeeded, if it is not yet known to have and `succeeded` says so.
     pub(crate) fn note_activity(&mut self, activity: Activity, succeeded: impl FnOnce() -> bool) {
         if !self.activities.contains(&activity) && succeeded() {

@@ -53,6 +53,7 @@ pub enum HuntEvent {
     Episode(Episode),
     /// Its run is over.
     End {
+        /// If it has findings: apart from those.
         status: Status,
         /// Each with the episode that gave it, from 0.
         findings: BTreeMap<String, Option<usize>>,
@@ -258,10 +259,10 @@ impl Hunt {
                     states.extend(&it.states);
                     tally.states.push((tally.seconds, states.len()));
                 }
-                HuntEvent::End { status, findings } if findings.is_empty() => {
-                    *tally.runs.entry(*status).or_default() += 1;
-                }
-                HuntEvent::End { findings, .. } => {
+                HuntEvent::End { status, findings } => {
+                    if findings.is_empty() || matches!(status, Status::Unknown | Status::Error) {
+                        *tally.runs.entry(*status).or_default() += 1;
+                    }
                     for name in findings.keys() {
                         let sightings = Sightings { runs: 0, first_seconds: tally.seconds };
                         tally.findings.entry(name.clone()).or_insert(sightings).runs += 1;
@@ -287,7 +288,7 @@ pub struct Tally {
     #[serde(skip)]
     pub states: Vec<(f64, usize)>,
     pub findings: BTreeMap<String, Sightings>,
-    /// The runs that found nothing.
+    /// The runs that found nothing, or left a doubt besides.
     pub runs: BTreeMap<Status, u64>,
 }
 

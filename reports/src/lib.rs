@@ -26,7 +26,7 @@ mod suite;
 mod text;
 mod traffic;
 
-pub use cause::{Basis, Cause, Culprit, Moment, Suspect};
+pub use cause::{Basis, Case, Cause, Culprit, Moment, Suspect};
 pub use files::{
     FORMAT, HISTORY as HISTORY_FILE, LOGS as LOGS_FOLDER, REPORT as REPORT_FILE, TEST as TEST_FILE,
 };
@@ -40,7 +40,8 @@ pub use record::{
     GivenProperty, PlannedRun, RunInfo, Sharing, Sighting, Status, SuiteRecord, Table,
 };
 pub use report::{
-    CheckError, Readers, check_path, finish_run, rebuild, suite_summary, write_suite,
+    CheckError, MOST_CASES, Readers, check_path, finish_run, rebuild, suite_summary, trace_cases,
+    write_suite,
 };
 pub use retention::{Pruned, prune};
 pub use run::RunResult;

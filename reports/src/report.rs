@@ -1,5 +1,6 @@
 //! Writes results and their pages: as a run or a suite goes, and again on request.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -7,6 +8,7 @@ use shakedown_checker::clues::Clues;
 use shakedown_checker::traffic::ReadTraffic;
 use shakedown_checker::{Analysis, Guarantee, Model, Options};
 
+use crate::cause::Case;
 use crate::gate::{self, Gate};
 use crate::hunt::Hunt;
 use crate::record::{RunInfo, SuiteRecord};
@@ -14,6 +16,9 @@ use crate::run::{RunResult, Sources, analyse, stored_result};
 use crate::site::{Site, nights_by_suite};
 use crate::suite::{EarlierFailures, StoredSuite, group, junit, summary};
 use crate::{files, page, secrets};
+
+/// How many cases of one anomaly are traced. Each takes a pass over the history and the logs.
+pub const MOST_CASES: NonZeroUsize = NonZeroUsize::new(500).unwrap();
 
 /// Why [`check_path`] has no result.
 #[derive(Debug, thiserror::Error)]
@@ -85,6 +90,15 @@ pub fn check_path(
         page::write_run(dir, &result, Some(&sources)).map_err(CheckError::Report)?;
     }
     Ok(result)
+}
+
+/// Traces each case that fails a finished run, where its result has only each anomaly's first.
+pub fn trace_cases(run_dir: &Path, readers: Readers) -> Result<Vec<Case>> {
+    let mut options = Options::default();
+    options.examples = MOST_CASES;
+    let (analysis, history) = analyse(&run_dir.join(files::HISTORY), &options)?;
+    let sources = Sources::new(history, Some((run_dir, readers)));
+    Ok(sources.cases(analysis, RunResult::load(run_dir)?.run))
 }
 
 /// Writes a run's page and plots again, around its stored result if it has one.

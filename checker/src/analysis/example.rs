@@ -10,6 +10,9 @@ use crate::event::{Offset, Outcome};
 pub struct Example {
     /// What happened, in plain words.
     pub sentence: String,
+    /// Whether the guarantee allows this case.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allowed: bool,
     /// When, if the history has times.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub time_ns: Option<u64>,

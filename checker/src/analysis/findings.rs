@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::{Anomaly, Example, Finding, Picture, Witness};
-use crate::Record;
 use crate::event::Guarantee;
 use crate::history::{History, Location, Position};
 use crate::text::shorten;
+use crate::{Options, Record};
 
-const MAX_EXAMPLES: usize = 5;
 const MAX_WITNESS_CHARACTERS: usize = 400;
 
 /// An [`Example`] whose events have not been looked up yet.
@@ -45,9 +44,10 @@ impl Evidence {
         Self { picture: Some(picture), ..self }
     }
 
-    fn into_example(self, history: &History, at: Position) -> Example {
+    fn into_example(self, history: &History, at: Position, allowed: bool) -> Example {
         Example {
             sentence: self.sentence,
+            allowed,
             time_ns: history.timed.then(|| history.time(at)),
             key: self.key,
             record: self.record.map(|it| (it.key.name(), it.value.name())),
@@ -82,27 +82,40 @@ struct Cases {
 }
 
 impl Cases {
-    fn offer(&mut self, rank: Rank, evidence: impl FnOnce() -> Evidence) {
+    fn offer(&mut self, rank: Rank, most: usize, evidence: impl FnOnce() -> Evidence) {
         let place = self.best.partition_point(|(other, _)| *other <= rank);
-        if place < MAX_EXAMPLES {
+        if place < most {
             self.best.insert(place, (rank, evidence()));
-            self.best.truncate(MAX_EXAMPLES);
+            self.best.truncate(most);
         }
     }
 
     fn into_finding(self, history: &History, is_always_allowed: bool) -> Finding {
         let allowed = is_always_allowed || self.best.iter().all(|(rank, _)| rank.excused);
-        let examples = self.best.into_iter().map(|(rank, it)| it.into_example(history, rank.at));
+        let examples = self.best.into_iter().map(|(Rank { excused, at }, it)| {
+            it.into_example(history, at, is_always_allowed || excused)
+        });
         let times_ns = self.all.iter().map(|&at| history.time(at)).sorted_unstable().collect();
         Finding { count: self.all.len() as u64, allowed, examples: examples.collect(), times_ns }
     }
 }
 
 /// The anomalies found so far.
-#[derive(Default)]
-pub(crate) struct Findings(BTreeMap<Anomaly, Cases>);
+pub(crate) struct Findings {
+    cases: BTreeMap<Anomaly, Cases>,
+    most_examples: usize,
+}
 
 impl Findings {
+    pub(crate) fn new(options: &Options) -> Self {
+        Self { cases: BTreeMap::new(), most_examples: options.examples.get() }
+    }
+
+    /// Empty, for another thread to fill and [`merge`](Self::merge).
+    pub(crate) fn fork(&self) -> Self {
+        Self { cases: BTreeMap::new(), ..*self }
+    }
+
     /// Counts a case. `evidence` runs only if the case may become an example.
     pub(crate) fn add(
         &mut self,
@@ -121,18 +134,18 @@ impl Findings {
         at: Position,
         evidence: impl FnOnce() -> Evidence,
     ) {
-        let cases = self.0.entry(anomaly).or_default();
+        let cases = self.cases.entry(anomaly).or_default();
         cases.all.push(at);
-        cases.offer(Rank { excused, at }, evidence);
+        cases.offer(Rank { excused, at }, self.most_examples, evidence);
     }
 
     /// Ties go to `self`, so merging in a fixed order gives the same examples on every run.
     pub(crate) fn merge(&mut self, other: Self) {
-        for (anomaly, theirs) in other.0 {
-            let ours = self.0.entry(anomaly).or_default();
+        for (anomaly, theirs) in other.cases {
+            let ours = self.cases.entry(anomaly).or_default();
             ours.all.extend(theirs.all);
             for (rank, evidence) in theirs.best {
-                ours.offer(rank, || evidence);
+                ours.offer(rank, self.most_examples, || evidence);
             }
         }
     }
@@ -145,6 +158,6 @@ impl Findings {
         let finish = |(anomaly, cases): (Anomaly, Cases)| {
             (anomaly, cases.into_finding(history, anomaly.is_allowed_by(guarantee)))
         };
-        self.0.into_iter().map(finish).collect()
+        self.cases.into_iter().map(finish).collect()
     }
 }

@@ -13,11 +13,15 @@ mod totals;
 use crate::event::Guarantee;
 use crate::history::History;
 use crate::verdict::Conclusion;
-use crate::{InputError, log};
+use crate::{InputError, Options, log};
 use ledger::Ledger;
 
-pub(crate) fn check(history: &History, guarantee: Guarantee) -> Result<Conclusion, InputError> {
-    let mut conclusion = log::check(history, guarantee)?;
+pub(crate) fn check(
+    history: &History,
+    guarantee: Guarantee,
+    options: &Options,
+) -> Result<Conclusion, InputError> {
+    let mut conclusion = log::check(history, guarantee, options)?;
     let Some(ledger) = Ledger::new(history)? else {
         conclusion.reasons.push("the history describes no application".into());
         return Ok(conclusion);

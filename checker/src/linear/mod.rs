@@ -79,7 +79,7 @@ pub(crate) fn check<S: Specification>(
     specification: &S,
     options: &Options,
 ) -> Result<Conclusion, InputError> {
-    let mut conclusion = Conclusion::default();
+    let mut conclusion = Conclusion::new(options);
     let mut objects = split(history, specification, &mut conclusion)?;
     search_all(specification, &mut objects, options);
 

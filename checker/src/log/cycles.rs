@@ -23,7 +23,7 @@ enum Dependency {
 }
 
 pub(super) fn check(history: &History, views: &[KeyView], findings: &mut Findings) {
-    let search = |dependency| search(history, views, dependency);
+    let search = |dependency| search(history, views, dependency, findings.fork());
     let (g0, g1c) =
         rayon::join(|| search(Dependency::WriteWrite), || search(Dependency::WriteRead));
     findings.merge(g0);
@@ -31,9 +31,13 @@ pub(super) fn check(history: &History, views: &[KeyView], findings: &mut Finding
 }
 
 /// Cycles that share a transaction count as one, or their number could be exponential.
-fn search(history: &History, views: &[KeyView], dependency: Dependency) -> Findings {
+fn search(
+    history: &History,
+    views: &[KeyView],
+    dependency: Dependency,
+    mut findings: Findings,
+) -> Findings {
     let graph = Graph::new(history.ops.len(), &candidate_edges(history, views, dependency));
-    let mut findings = Findings::default();
     // They were found from the last to the first.
     for component in graph.components().iter().rev() {
         let first = component.iter().copied().min().expect("a component has several nodes");

@@ -19,14 +19,18 @@ mod view;
 
 use rayon::prelude::*;
 
-use crate::InputError;
 use crate::analysis::Findings;
 use crate::event::{Activity, Guarantee, Outcome};
 use crate::history::{Flags, History, KeyId};
 use crate::verdict::Conclusion;
+use crate::{InputError, Options};
 use view::{Context, KeyView};
 
-pub(crate) fn check(history: &History, guarantee: Guarantee) -> Result<Conclusion, InputError> {
+pub(crate) fn check(
+    history: &History,
+    guarantee: Guarantee,
+    options: &Options,
+) -> Result<Conclusion, InputError> {
     let keys = values::all(history)?;
     let context = Context::new(history, &keys);
     let check_key = |(mut views, mut findings): (Vec<_>, Findings), (key, values)| {
@@ -38,10 +42,13 @@ pub(crate) fn check(history: &History, guarantee: Guarantee) -> Result<Conclusio
         views.push(view);
         (views, findings)
     };
-    let batches: Vec<_> =
-        keys.into_par_iter().enumerate().fold(Default::default, check_key).collect();
+    let batches: Vec<_> = keys
+        .into_par_iter()
+        .enumerate()
+        .fold(|| (Vec::new(), Findings::new(options)), check_key)
+        .collect();
 
-    let mut conclusion = Conclusion::default();
+    let mut conclusion = Conclusion::new(options);
     let mut views = Vec::new();
     for (batch, findings) in batches {
         views.extend(batch);

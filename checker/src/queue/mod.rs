@@ -11,7 +11,7 @@ use crate::event::{Activity, Outcome};
 use crate::history::{Call, Datum, Flags, History, Op, Position};
 use crate::text::plural;
 use crate::verdict::Conclusion;
-use crate::{Anomaly, InputError, Record};
+use crate::{Anomaly, InputError, Options, Record};
 
 pub(crate) const OPERATIONS: [&str; 4] = ["enqueue", "dequeue", "drain", "acquire"];
 
@@ -46,9 +46,9 @@ struct Queues<'a> {
     drains: HashMap<&'a Datum, Drain<'a>>,
 }
 
-pub(crate) fn check(history: &History) -> Result<Conclusion, InputError> {
+pub(crate) fn check(history: &History, options: &Options) -> Result<Conclusion, InputError> {
     let mut queues = Queues::new(history)?;
-    let mut conclusion = Conclusion::default();
+    let mut conclusion = Conclusion::new(options);
     let final_read = history.final_read_start().zip(history.run.final_read());
     let mut has_read_a_commit = false;
     let group = share::Group::new(history);

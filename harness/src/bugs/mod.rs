@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use shakedown_checker::Anomaly;
-use shakedown_reports::{Cause, RunResult};
+use shakedown_reports::{Case, RunResult};
 use shakedown_systems::Release;
 
 pub(crate) use signature::Lookout;
@@ -42,16 +42,18 @@ pub(crate) struct Bug {
     setting: Option<String>,
 }
 
-/// The first known bug that the cause of one anomaly points to, and that can give that anomaly.
+/// The first known bug that a case's cause points to, and that can give its anomaly.
 /// Their suite has those with the plainest signatures first.
-pub(crate) fn behind(cause: &Cause, run: &RunResult) -> Option<&'static str> {
+pub(crate) fn behind(Case { anomaly, cause, .. }: &Case, run: &RunResult) -> Option<&'static str> {
     let fits = |known: &&Known| {
-        let Bug { shows, setting, .. } = &known.bug;
+        let Bug { shows, always, setting, .. } = &known.bug;
         let is_pointed_to = match setting {
             Some(name) => cause.settings.iter().any(|it| it.name == *name),
             None => run.known_bugs().any(|it| it.bug == known.name() && it.tells(cause)),
         };
-        is_pointed_to && cause.anomalies.iter().all(|it| shows.contains(it))
+        is_pointed_to
+            && shows.contains(anomaly)
+            && always.iter().all(|it| run.analysis.anomalies.contains_key(it))
     };
     KNOWN.iter().find(fits).map(Known::name)
 }

@@ -60,8 +60,8 @@ pub(super) async fn confirm(job: &Job<'_, '_>, mut finding: HuntFinding) -> Resu
             seed: test.seed.unwrap_or_default(),
             ..RunInfo::default()
         };
-        let result = runner.run(test, &run, origin).await?;
-        bitten = shows(&result, &finding).then_some(run);
+        runner.run(test, &run, origin).await?;
+        bitten = cause_in(&run, &finding)?.map(|_| run);
         runs += 1;
     }
     if runner.interrupt.is_cancelled() {
@@ -87,7 +87,7 @@ pub(super) async fn confirm(job: &Job<'_, '_>, mut finding: HuntFinding) -> Resu
         .await?;
         // Fewer faults may give the same anomaly through another bug.
         if let (Some(suite), Some(run)) = (&shrunk.suite, shrunk.run)
-            && shows(&RunResult::load(&run)?, &finding)
+            && cause_in(&run, &finding)?.is_some()
         {
             (best, finding.bites) = (load(suite)?, Some((shrunk.score.hits, shrunk.score.runs)));
             bitten = Some(run);
@@ -106,11 +106,14 @@ pub(super) async fn confirm(job: &Job<'_, '_>, mut finding: HuntFinding) -> Resu
     hunt.save(finding)
 }
 
-fn shows(result: &RunResult, finding: &HuntFinding) -> bool {
+/// The finding's cause in a run, if that shows it.
+fn cause_in(run: &Path, finding: &HuntFinding) -> Result<Option<Cause>> {
+    let result = RunResult::load(run)?;
+    let has_anomaly = result.analysis.forbidden().any(|it| it.0 == finding.anomaly);
     // The name of a bug that is not known can change with the faults around it.
-    let is_alike = |it: HuntFinding| it.name == finding.name || !(it.is_known || finding.is_known);
-    naming::of(result).any(|it| is_alike(it.0))
-        && result.analysis.forbidden().any(|it| it.0 == finding.anomaly)
+    let is_alike = |it: &HuntFinding| it.name == finding.name || !(it.is_known || finding.is_known);
+    let alike = naming::of(&result, run)?.into_iter().filter(|it| has_anomaly && is_alike(&it.0));
+    Ok(alike.min_by_key(|it| it.0.anomaly != finding.anomaly).map(|it| it.1))
 }
 
 fn copy_run(run: &Path, to: &Path) -> Result<()> {
@@ -148,7 +151,7 @@ fn draft(finding: &HuntFinding, test: &Test, run: &Path) -> Result<String> {
         meaning => finding.anomaly.meaning(),
         guarantee => test.guarantee.to_string(),
         run => result.run,
-        cause => result.causes.iter().flat_map(Cause::parts).find(|it| it.anomalies == [finding.anomaly]),
+        cause => cause_in(run, finding)?,
         setup => suite::to_text(&json!({ "system": keys["system"], "workload": keys["workload"] })),
         steps => test.plan(test.seed.unwrap_or_default())?.to_string(),
     };

@@ -2,7 +2,7 @@
 //!
 //! `ground` gives each cluster its settings and its `repertoire` of fair moves. `search` chooses each
 //! episode's moves by its `memory`, `script` turns them into steps, and `states` says what they reached.
-//! Each `cluster` is an ordinary run. If it fails, `naming` names each cause, which becomes a `finding`.
+//! Each `cluster` is an ordinary run. If it fails, `naming` sorts its cases, each kind into a `finding`.
 
 mod cluster;
 mod finding;
@@ -225,10 +225,11 @@ impl Job<'_, '_> {
         if status != Status::Passed {
             self.runner.progress.say(result.summary().trim_end());
         }
+        let named = naming::of(result, &folder)?;
         let hunter = &mut *self.hunter.lock();
         let (mut findings, before) = (BTreeMap::new(), hunter.hunt.findings.len());
-        for (found, cause) in naming::of(result) {
-            let (episode, keys) = episode_of(cause).unzip();
+        for (found, cause) in named {
+            let (episode, keys) = episode_of(&cause).unzip();
             findings.insert(found.name.clone(), episode);
             if hunter.hunt.findings.iter().all(|it| it.name != found.name) {
                 finding::keep(hunter.hunt, found, &folder, keys)?;
@@ -236,6 +237,8 @@ impl Job<'_, '_> {
         }
         // Hours of passes would fill the disk, and the journal has what they tried.
         let is_spare = status == Status::Passed || hunter.hunt.findings.len() > before;
+        let is_explained = status == Status::Failed && !findings.is_empty();
+        let status = if is_explained { naming::status_besides(result) } else { status };
         hunter.note(run, HuntEvent::End { status, findings })?;
         if is_spare {
             std::fs::remove_dir_all(&folder)?;

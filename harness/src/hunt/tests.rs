@@ -1,14 +1,16 @@
 //! What a hunt may do to the real systems. No cluster is started.
 
+use shakedown_checker::Anomaly;
 use shakedown_checker::event::FaultStage::{Effect, Missed, Start};
 use shakedown_reports::hunt::{Attempt, Move, Scene};
+use shakedown_reports::{Case, trace_cases};
 
 use super::ground::Choices;
 use super::repertoire::Repertoire;
 use super::script::Script;
 use super::search::Search;
 use super::*;
-use crate::suite::{Suite, Test};
+use crate::suite::{READERS, Suite, Test};
 
 fn ground(keys: &str) -> Result<Ground> {
     Ground::new(
@@ -250,19 +252,58 @@ fn moves_at_the_hooks_of_transactions_are_not_grown_under_a_workload_without_any
     assert!(chosen("", &["transactions"]).2.has(&kept) && !chosen("", &["log"]).2.has(&kept));
 }
 
-#[test]
-fn each_anomaly_of_one_cause_is_named_by_its_own_evidence() {
+/// A stored run of a real hunt, and its cases.
+fn hunted(name: &str) -> (RunResult, Vec<Case>) {
     let dir = tempfile::tempdir().unwrap();
     let runs = zstd::Decoder::new(&include_bytes!("../../tests/causes/hunted.tar.zst")[..]);
     tar::Archive::new(runs.unwrap()).unpack(dir.path()).unwrap();
-    let run = dir.path().join("aborted-output");
+    let run = dir.path().join(name);
     let suite = Suite::load(&run.join(TEST_FILE), &[], &Registry::builtin()).unwrap();
     let result = finish_killed(&suite.tests[0], &run, RunInfo::default()).unwrap();
-    let names = |result: &RunResult| naming::of(result).map(|it| it.0.name).join(" ");
-    assert_eq!(names(&result), "kafka-20734");
+    (result, trace_cases(&run, READERS).unwrap())
+}
 
-    let mut stored = serde_json::to_value(&result).unwrap();
-    stored["causes"][0]["parts"][1]["story"] = serde_json::json!([]);
-    let names = names(&serde_json::from_value(stored).unwrap());
-    assert!(names.starts_with("kafka-20734 duplicate-processing-"), "{names}");
+/// Without the hashes.
+fn names(cases: &[Case], result: &RunResult) -> String {
+    let name = |it: HuntFinding| if it.is_known { it.name } else { it.anomaly.to_string() };
+    naming::of_cases(cases, result).into_iter().map(|it| name(it.0)).join(" ")
+}
+
+/// Its client did not log the line of `librdkafka-offset-reset`, and its first cases fit another bug.
+#[test]
+fn a_later_case_with_no_evidence_of_its_own_does_not_hide_behind_a_known_bug() {
+    let (result, cases) = hunted("hidden-reset");
+    assert_eq!(names(&cases[..1], &result), "kafka-21349");
+    assert_eq!(names(&cases, &result), "kafka-21349 duplicate-processing");
+}
+
+#[test]
+fn only_what_readers_meet_on_a_known_bug_s_own_key_is_put_down_to_it() {
+    let with = |anomaly, key: Option<&str>| {
+        let (result, mut cases) = hunted("aborted-output");
+        let key = key.map(String::from).or(cases[0].key.clone());
+        cases.push(Case { anomaly, key, cause: cases[0].cause.clone() });
+        names(&cases, &result)
+    };
+    assert_eq!(with(Anomaly::PollSkip, None), "kafka-20734");
+    assert_eq!(with(Anomaly::PollSkip, Some("other")), "kafka-20734 poll-skip");
+    assert_eq!(with(Anomaly::InconsistentOffsets, None), "kafka-20734 inconsistent-offsets");
+}
+
+#[test]
+fn a_known_bug_excuses_neither_a_doubt_nor_more_cases_than_are_traced() {
+    let (mut result, _) = hunted("aborted-output");
+    result.analysis.reasons.clear();
+    assert_eq!(naming::status_besides(&result), Status::Passed);
+    let (mut doubtful, mut flooded) = (result.clone(), result);
+    doubtful.analysis.reasons.push("the replicas could not be compared".into());
+    flooded.analysis.anomalies.get_mut(&Anomaly::AbortedRead).unwrap().count = 501;
+    assert_eq!([doubtful, flooded].map(|it| naming::status_besides(&it)), [Status::Unknown; 2]);
+}
+
+/// The coordinator also skipped a marker of the lost value's writer, for a later transaction.
+#[test]
+fn a_value_that_compaction_replaced_with_an_aborted_one_is_put_down_to_that_one_s_bug() {
+    let (result, cases) = hunted("overwritten");
+    assert_eq!(names(&cases, &result), "kafka-17754");
 }

@@ -147,7 +147,7 @@ async fn each_known_bug_that_a_killed_hunt_had_set_off_keeps_its_name() {
     let next = hunt_in(dir.path(), Flaws::default(), 0, Shard::WHOLE, true).await;
     assert_eq!(
         Vec::from_iter(next.findings.iter().map(|it| &it.name)),
-        ["kafka-20734", "kafka-21349", "kafka-compacted-marker"]
+        ["kafka-17754", "kafka-20734", "kafka-21349", "kafka-compacted-marker"]
     );
 }
 

@@ -1,9 +1,9 @@
 //! The causes that `check` tells for a real run of each failing test of `known-bad` and `bugs`.
 //!
-//! `runs.tar.zst` has each run's test, history and logs, and `hunted.tar.zst` six runs of hunts. The
+//! `runs.tar.zst` has each run's test, history and logs, and `hunted.tar.zst` eight runs of hunts. The
 //! logs lack the brokers' lists of their settings, and keep only the first thirty lines that differ
-//! only in numbers. Those of `torn-copy`, `missed-tombstone` and `skipped-abort` keep only the kinds
-//! of line that clues and signatures have.
+//! only in numbers. Those of `torn-copy`, `missed-tombstone`, `skipped-abort`, `overwritten`,
+//! `hidden-reset` and `librdkafka-offset-reset` keep only the kinds of line that clues and signatures have.
 
 #[path = "../support/command.rs"]
 mod command;
@@ -30,6 +30,7 @@ kafka-21349 | partition coordinator | loaded-decision, truncated-decision |
 kafka-compacted-marker | kill n2 | compaction, loaded-decision |
 last-replica | power leader | short-log, truncation | eligible.leader.replicas.version=0, flush.messages unset
 late-endtxn | wire hold EndTxn commit | other-outcome | the old transaction protocol
+librdkafka-offset-reset | wire kill-client before EndTxn commit c1 | offset-reset |
 nats-6888 | kill all | empty-snapshot |
 nats-7038 | stop leader | empty-start, short-stream, elected |
 nats-corrupt | corrupt follower |  |

@@ -14,6 +14,8 @@ use crate::measure::FaultWindow;
 const MOST_WARNINGS: usize = 12;
 /// How long after a case went wrong a node may still log its part in it.
 const AFTERMATH_SECONDS: f64 = 15.0;
+/// The engine stamps a line, some time after it was logged.
+const STAMP_DELAY_SECONDS: f64 = 1.0;
 
 /// A line that tells of a step towards the anomaly.
 pub(super) struct Deciding<'a> {
@@ -57,11 +59,13 @@ pub(super) fn lines<'a>(
     let is_contested = trail.rival.as_ref().is_some_and(|it| it.access.offset == trail.offset());
     let send = trail.send.as_ref().filter(|_| !is_contested);
     let sent = send.map_or(start, |it| crate::measure::seconds(it.by.invoked_ns));
+    let read = trail.reads.first().filter(|_| trail.anomaly == Anomaly::AbortedRead);
+    let read = read.map_or(f64::INFINITY, |it| it.ended() + STAMP_DELAY_SECONDS);
     let is_server =
         |node: &str| timeline.header.iter().any(|it| it.nodes.iter().any(|it| it == node));
 
-    let kinds =
-        Vec::from_iter(clues.lines.iter().filter(|it| it.explains.contains(&trail.anomaly)));
+    let kinds = clues.lines.iter().filter(|it| it.explains.contains(&trail.anomaly));
+    let kinds = Vec::from_iter(kinds.filter(|it| it.bears_on(&trail.example.sentence)));
     let (mut deciding, mut warnings, mut seen) =
         (Vec::<Deciding>::new(), Vec::new(), BTreeSet::new());
     logs.for_each(start, |line: RawLine| {
@@ -74,6 +78,7 @@ pub(super) fn lines<'a>(
         let fits = |clue: &&&LineClue| {
             // A line that names the record's own offset counts at any time after its send.
             (if clue.from.is_some() { seconds >= sent } else { seconds <= end.max(trail.seconds) })
+                && (!clue.precedes || seconds <= read)
                 && has_parts(text, &clue.pattern)
                 && clue.about.is_none_or(|topic| is_about(text, topic))
                 && clue.after.as_ref().is_none_or(has_logged)

@@ -1,6 +1,6 @@
 //! Why an anomaly happened, as far as the history, the logs and the settings show it.
 //!
-//! For the first case of each anomaly, `trail` follows its record through the history, `suspects`
+//! For one case of an anomaly, `trail` follows its record through the history, `suspects`
 //! finds the faults that struck it, `clues` the log lines and settings that bear on it, and `story`
 //! puts all that in order. No verdict rests on a cause.
 
@@ -9,7 +9,7 @@ mod story;
 mod suspects;
 mod trail;
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use serde::{Deserialize, Serialize};
 use shakedown_checker::clues::Clues;
 use shakedown_checker::{Anomaly, History, Timeline};
@@ -40,9 +40,14 @@ pub struct Cause {
     pub warnings: Vec<LogLine>,
     /// The settings that allowed it.
     pub settings: Vec<Culprit>,
-    /// If it has several anomalies: the cause of each by itself.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    parts: Vec<Cause>,
+}
+
+/// One case of an anomaly, traced by itself.
+pub struct Case {
+    pub anomaly: Anomaly,
+    /// The key, if it concerns just one.
+    pub key: Option<String>,
+    pub cause: Cause,
 }
 
 /// A fault that had a part.
@@ -102,18 +107,14 @@ pub(crate) struct Evidence<'a> {
     pub(crate) analysis: &'a shakedown_checker::Analysis,
 }
 
-/// The causes of these anomalies, in their order. Those that share a fault, or lack one for the
-/// same reason, share a cause.
-pub(crate) fn causes(anomalies: impl Iterator<Item = Anomaly>, evidence: &Evidence) -> Vec<Cause> {
+/// The causes of these anomalies' first cases, in their order. Those of one origin share a cause.
+pub(crate) fn causes(anomalies: &[Anomaly], evidence: &Evidence) -> Vec<Cause> {
     let mut causes = Vec::<Cause>::new();
-    for cause in anomalies.filter_map(|anomaly| Cause::of(anomaly, evidence)) {
-        let is_same = |other: &&mut Cause| {
-            other.faults.iter().any(|it| cause.faults.contains(it))
-                || (cause.faults.is_empty() && other.basis == cause.basis)
-        };
-        match causes.iter_mut().find(is_same) {
+    for &anomaly in anomalies {
+        let Some(trail) = trails(anomaly, evidence).next() else { continue };
+        let cause = Cause::of(anomaly, &trail, evidence);
+        match causes.iter_mut().find(|it| it.has_origin_of(&cause)) {
             Some(same) => {
-                same.parts = [same.parts(), cause.parts()].concat();
                 same.anomalies.extend(cause.anomalies);
                 let others = cause.settings.into_iter().filter(|it| !same.settings.contains(it));
                 same.settings.extend(Vec::from_iter(others));
@@ -125,16 +126,35 @@ pub(crate) fn causes(anomalies: impl Iterator<Item = Anomaly>, evidence: &Eviden
     causes
 }
 
+/// An anomaly's forbidden examples. What one operation sent to one key has one fate, and is one case.
+pub(crate) fn cases(anomaly: Anomaly, evidence: &Evidence) -> Vec<Case> {
+    let forbidden = trails(anomaly, evidence).filter(|it| !it.example.allowed);
+    let distinct = forbidden.unique_by(|it| match &it.send {
+        Some(send) => Either::Left((send.by.id, send.access.record.key.clone())),
+        None => Either::Right(&it.example.sentence),
+    });
+    let case = |trail: Trail| Case {
+        anomaly,
+        key: trail.example.key.clone(),
+        cause: Cause::of(anomaly, &trail, evidence),
+    };
+    distinct.map(case).collect()
+}
+
+fn trails<'a>(anomaly: Anomaly, evidence: &Evidence<'a>) -> impl Iterator<Item = Trail<'a>> {
+    let examples = evidence.analysis.anomalies[&anomaly].examples.iter();
+    examples.filter_map(move |it| Trail::of(anomaly, it, evidence))
+}
+
 impl Cause {
-    fn of(anomaly: Anomaly, evidence: &Evidence) -> Option<Self> {
-        let trail = Trail::of(anomaly, evidence)?;
-        let (basis, faults) = suspects::find(&trail, evidence);
-        let lines = clues::lines(&trail, &faults, evidence);
+    fn of(anomaly: Anomaly, trail: &Trail, evidence: &Evidence) -> Self {
+        let (basis, faults) = suspects::find(trail, evidence);
+        let lines = clues::lines(trail, &faults, evidence);
         let settings = clues::settings(trail.anomaly, &faults, &lines.deciding, evidence.clues);
         let is_enough = basis != Basis::NoFault && settings.iter().any(|it| it.needs_no_fault);
         let (basis, faults) =
             if is_enough { (Basis::Setting, Vec::new()) } else { (basis, faults) };
-        let mut story = story::moments(&trail, &faults, &lines.deciding, evidence);
+        let mut story = story::moments(trail, &faults, &lines.deciding, evidence);
         story.iter_mut().for_each(|it| it.text = hide(&it.text));
         let suspect = |it: &&FaultWindow| Suspect {
             label: it.label.clone(),
@@ -150,25 +170,25 @@ impl Cause {
         };
         let last_case = evidence.analysis.anomalies[&anomaly].times_ns.last();
         let culprits = settings.into_iter().cloned();
-        Some(Self {
+        Self {
             anomalies: vec![anomaly],
             faults: faults.iter().map(suspect).collect(),
             basis,
             has_later_cases: last_case.is_some_and(|&it| seconds(it) > end),
-            summary: hide(&story::summary(&trail, &lines.deciding, evidence)),
+            summary: hide(&story::summary(trail, &lines.deciding, evidence)),
             story,
             clues: lines.deciding.iter().map(|it| it.clue.name.clone()).collect(),
-            parts: Vec::new(),
             warnings: lines.warnings,
             settings: culprits
                 .map(|it| Culprit { name: it.name, why: it.why, cure: it.cure })
                 .collect(),
-        })
+        }
     }
 
-    /// The cause of each of its anomalies by itself.
-    pub fn parts(&self) -> &[Self] {
-        if self.parts.is_empty() { std::slice::from_ref(self) } else { &self.parts }
+    /// Whether they share a fault, or lack one for the same reason.
+    pub fn has_origin_of(&self, other: &Self) -> bool {
+        self.faults.iter().any(|it| other.faults.contains(it))
+            || (other.faults.is_empty() && self.basis == other.basis)
     }
 
     /// The words that follow an anomaly's name, such as `from kill leader`.

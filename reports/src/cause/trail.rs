@@ -46,8 +46,11 @@ pub(super) struct Trail<'a> {
 }
 
 impl<'a> Trail<'a> {
-    pub(super) fn of(anomaly: Anomaly, evidence: &Evidence<'a>) -> Option<Self> {
-        let example = evidence.analysis.anomalies.get(&anomaly)?.examples.first()?;
+    pub(super) fn of(
+        anomaly: Anomaly,
+        example: &'a Example,
+        evidence: &Evidence<'a>,
+    ) -> Option<Self> {
         let time = seconds(example.time_ns?);
         let mut trail = Self {
             anomaly,
@@ -57,7 +60,7 @@ impl<'a> Trail<'a> {
                 .record
                 .as_ref()
                 .map(Record::named)
-                .or_else(|| diverging_record(anomaly, evidence)),
+                .or_else(|| diverging_record(anomaly, example, evidence)),
             send: None,
             mishap: None,
             reads: Vec::new(),
@@ -73,7 +76,10 @@ impl<'a> Trail<'a> {
         let has_stayed =
             anomaly == Anomaly::InconsistentOffsets && trail.reads.iter().any(|it| it.by.is_final);
         let rival = trail.rival.take_if(|_| has_stayed).map(|it| (anomaly, it.access.record));
-        if let Some((anomaly, record)) = rival.or_else(|| trail.spoilt_output(evidence)) {
+        if let Some((anomaly, record)) = rival
+            .or_else(|| trail.spoilt_output(evidence))
+            .or_else(|| trail.aborted_successor(evidence))
+        {
             (trail.reads, trail.outputs, trail.send) = Default::default();
             trail.follow(&record, evidence);
             (trail.anomaly, trail.record) = (anomaly, Some(record));
@@ -99,6 +105,40 @@ impl<'a> Trail<'a> {
         let ended_so = self.outputs.iter().filter(|it| it.by.outcome == outcome);
         let record = ended_so.map(|it| &it.access.record).find(|it| was_read(it) == is_read)?;
         Some((anomaly, record.clone()))
+    }
+
+    /// Compaction also removes a value if a later one with its record key was aborted and yet read. The
+    /// story is then that one's.
+    fn aborted_successor(&self, evidence: &Evidence) -> Option<(Anomaly, Record)> {
+        let Evidence { history, timeline, .. } = evidence;
+        let lost = self.record.as_ref().filter(|_| self.anomaly == Anomaly::LostWrite)?;
+        let compaction = timeline.notes.iter().find_map(|(_, note)| match note {
+            Note::Cleanup { keys, policy }
+                if keys.iter().any(|&it| lost.key == Datum::Integer(it)) =>
+            {
+                policy.compaction
+            }
+            _ => None,
+        })?;
+        let record_key = |it: &Record| match it.value {
+            Datum::Integer(value) => Some(compaction.record_key(value)),
+            _ => None,
+        };
+        let is_successor =
+            |it: &Access| it.record.key == lost.key && record_key(&it.record) == record_key(lost);
+        let (reads, sends): (Vec<_>, Vec<_>) =
+            history.accesses().filter(is_successor).partition(|it| it.is_read);
+        let has_failed = |send: &&Access| {
+            timeline
+                .operations
+                .iter()
+                .any(|it| it.id == send.operation && it.outcome == Outcome::Fail)
+        };
+        let is_read_later = |send: &&Access| {
+            reads.iter().any(|it| it.record == send.record && it.offset > self.offset())
+        };
+        let send = sends.iter().filter(is_read_later).find(has_failed)?;
+        Some((Anomaly::AbortedRead, send.record.clone()))
     }
 
     /// If the case is about processing: the first operation on its input that may have committed.
@@ -206,6 +246,8 @@ impl<'a> Trail<'a> {
                 let read = self.reads.first()?;
                 span(seconds(read.by.invoked_ns), read.ended() + NEAR_SECONDS)
             }
+            // It may stand in for a case that showed earlier.
+            Anomaly::AbortedRead => span(sent, self.reads.first()?.ended().max(self.seconds)),
             _ => span(sent, self.seconds),
         }
     }
@@ -216,15 +258,15 @@ pub(super) fn ended(operation: &Operation) -> f64 {
 }
 
 /// The first record at or after the offset at which replicas differ.
-fn diverging_record(anomaly: Anomaly, evidence: &Evidence) -> Option<Record> {
-    let (key, offset) =
-        evidence.timeline.notes.iter().find_map(|(_, note)| match (anomaly, note) {
-            (Anomaly::ReplicaDivergence, Note::ReplicaDivergence { key, offset, .. })
-            | (Anomaly::CorruptRecord, Note::CorruptRecord { key, offset, .. }) => {
-                Some((*key, *offset))
-            }
-            _ => None,
-        })?;
+fn diverging_record(anomaly: Anomaly, example: &Example, evidence: &Evidence) -> Option<Record> {
+    let mut notes = evidence.timeline.notes.iter().filter(|it| Some(it.0) == example.time_ns);
+    let (key, offset) = notes.find_map(|(_, note)| match (anomaly, note) {
+        (Anomaly::ReplicaDivergence, Note::ReplicaDivergence { key, offset, .. })
+        | (Anomaly::CorruptRecord, Note::CorruptRecord { key, offset, .. }) => {
+            Some((*key, *offset))
+        }
+        _ => None,
+    })?;
     let is_there = |it: &Access| it.record.key == Datum::Integer(key) && it.offset >= Some(offset);
     Some(evidence.history.accesses().filter(is_there).min_by_key(|it| it.offset)?.record)
 }

@@ -114,7 +114,7 @@ impl RunResult {
     }
 
     /// What the status would be if every forbidden anomaly were accepted.
-    pub(crate) fn status_without_violations(&self) -> Status {
+    pub fn status_without_violations(&self) -> Status {
         let expects = self.run.as_ref().is_some_and(|run| !run.expect.is_empty());
         if self.run.as_ref().is_some_and(|run| run.error.is_some()) {
             Status::Error
@@ -157,8 +157,8 @@ impl RunResult {
 
     /// The known bugs of which it has both the signature and an anomaly.
     pub fn known_bugs(&self) -> impl Iterator<Item = &Sighting> {
-        let is_borne_out = |sighting: &&Sighting| {
-            let occurred = Vec::from_iter(self.analysis.anomalies.keys().map(ToString::to_string));
+        let occurred = Vec::from_iter(self.analysis.anomalies.keys().map(ToString::to_string));
+        let is_borne_out = move |sighting: &&Sighting| {
             self.analysis.forbidden().any(|(it, _)| sighting.anomalies.contains(&it.to_string()))
                 && sighting.always.iter().all(|it| occurred.contains(it))
         };

@@ -20,6 +20,7 @@ lines:
   - name: skipped-marker
     pattern: likely deleted already
     about: key
+    precedes: true
     says: skipped a transaction's marker for this partition, which had no leader
     explains: &outcome [aborted-read, lost-write, torn-transaction, duplicate-processing, lost-processing, stalled]
   # A write also seems lost if its transaction was aborted, and another partition missed that.
@@ -48,6 +49,10 @@ lines:
     about: transaction
     says: was asked to end a transaction that had already ended the other way
     explains: *outcome
+  - name: offset-reset
+    pattern: on-going transaction is blocking offset retrieval
+    says: gave up waiting for the committed offset of a partition, and started where `auto.offset.reset` says
+    explains: [duplicate-processing, lost-processing]
   - name: cancelled-markers
     pattern: Transaction coordinator epoch for * has changed * cancel sending transaction markers
     says: gave a transaction's markers up, since the reply came after a new election
@@ -65,6 +70,7 @@ lines:
     about: key
     says: compacted the log, which drops old markers and tombstones
     explains: [aborted-read, lost-write, torn-transaction, replica-divergence, resurrection]
+    unless: two records have that offset
 
 settings:
   - name: acks=1

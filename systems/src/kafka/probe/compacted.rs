@@ -1,4 +1,5 @@
-//! Compares replicas that each compact by themselves: by every record key's last committed value.
+//! Compares replicas that each compact by themselves: by the offsets that several still have, and by
+//! every record key's last committed value.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
@@ -98,6 +99,29 @@ fn table(log: &Log) -> BTreeMap<&Option<Bytes>, (Offset, &Bytes)> {
 }
 
 pub(super) fn difference(replicas: &[Log]) -> Option<Difference> {
+    clash(replicas).or_else(|| differing_value(replicas))
+}
+
+/// Compaction removes records, and never changes one.
+fn clash(replicas: &[Log]) -> Option<Difference> {
+    let held = replicas.iter().flat_map(|log| records(log).map(move |it| (it.offset, (log, it))));
+    let (offset, holders) = held
+        .into_group_map()
+        .into_iter()
+        .filter(|(_, holders)| !holders.iter().map(|(_, it)| (&it.key, &it.value)).all_equal())
+        .min_by_key(|it| it.0)?;
+    let holds = holders.iter().map(|(Replica { node, .. }, Record { key, value, .. })| {
+        let [key, value] = [key, value].map(|it| it.as_deref().unwrap_or_default());
+        format!(
+            "{node} has the record key {} with checksum {:08x}",
+            key.escape_ascii(),
+            crc32fast::hash(value)
+        )
+    });
+    Some((offset, format!("two records have that offset: {}", holds.format("; "))))
+}
+
+fn differing_value(replicas: &[Log]) -> Option<Difference> {
     let tables = replicas.iter().map(table).collect_vec();
     let entries = tables.iter().flatten().map(|(&key, &(offset, _))| (offset, key));
     let (offset, key) =
@@ -116,6 +140,7 @@ pub(super) fn difference(replicas: &[Log]) -> Option<Difference> {
 #[cfg(test)]
 mod tests {
     use kafka_protocol::records::TimestampType;
+    use shakedown_checker::clues::Clues;
 
     use super::*;
 
@@ -170,6 +195,21 @@ mod tests {
         assert_eq!(differ_at("a=1 _ b=3", "_ _ b=3"), Some(0));
         assert_eq!(differ_at("+a=1 _ +b=2 commit", "_ _ +b=2 commit"), Some(0));
         assert_eq!(differ_at("+a=1 _", "+a=1 commit"), Some(0));
+    }
+
+    #[test]
+    fn two_records_at_one_offset_differ_even_if_both_are_overwritten_or_aborted() {
+        assert_eq!(differ_at("b=0 a=1 a=3", "b=0 a=2 a=3"), Some(1));
+        assert_eq!(differ_at("+a=1 abort", "+b=1 abort"), Some(0));
+        assert_eq!(differ_at("+a=1 abort a=2", "+a=1 commit a=2"), Some(1));
+    }
+
+    #[test]
+    fn compaction_is_a_clue_to_a_missed_tombstone_and_not_to_two_records_at_one_offset() {
+        let clues: Clues = serde_yaml::from_str(include_str!("../files/clues.yaml")).unwrap();
+        let clue = clues.lines.iter().find(|it| it.name == "compaction").unwrap();
+        let bears = |other| clue.bears_on(&difference(&[log("a=1 _"), log(other)]).unwrap().1);
+        assert_eq!((bears("_ _"), bears("a=2 _")), (true, false));
     }
 
     #[test]
