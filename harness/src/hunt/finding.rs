@@ -61,18 +61,18 @@ pub(super) async fn confirm(job: &Job<'_, '_>, mut finding: HuntFinding) -> Resu
             ..RunInfo::default()
         };
         runner.run(test, &run, origin).await?;
-        bitten = cause_in(&run, &finding)?.map(|_| run);
+        bitten = cause_in(&run, &finding)?.map(|cause| (run, cause));
         runs += 1;
     }
     if runner.interrupt.is_cancelled() {
         return Ok(());
     }
     finding.bites = Some((u32::from(bitten.is_some()), runs.min(REPLAYS)));
-    if let Some(run) = bitten.clone() {
+    if let Some((run, _)) = &bitten {
         if runs > REPLAYS {
             (best, finding.bites) = (whole, Some((1, 1)));
         }
-        let original = OriginalRun::load(&run, &[], faults)?;
+        let original = OriginalRun::load(run, &[], faults)?;
         let (most, tries) = if finding.is_known { (30, 1) } else { (600, 2) };
         let budget =
             Duration::from_secs(most).min(deadline.saturating_duration_since(Instant::now()));
@@ -87,21 +87,27 @@ pub(super) async fn confirm(job: &Job<'_, '_>, mut finding: HuntFinding) -> Resu
         .await?;
         // Fewer faults may give the same anomaly through another bug.
         if let (Some(suite), Some(run)) = (&shrunk.suite, shrunk.run)
-            && cause_in(&run, &finding)?.is_some()
+            && let Some(cause) = cause_in(&run, &finding)?
         {
             (best, finding.bites) = (load(suite)?, Some((shrunk.score.hits, shrunk.score.runs)));
-            bitten = Some(run);
+            bitten = Some((run, cause));
         }
     }
     let mut evidence = folder.clone();
-    if let Some(run) = bitten {
-        evidence.add_extension("replayed");
-        copy_run(&run, &evidence)?;
-    }
+    let cause = match bitten {
+        Some((run, cause)) => {
+            evidence.add_extension("replayed");
+            copy_run(&run, &evidence)?;
+            Some(cause)
+        }
+        // It gets no draft.
+        None if finding.is_known => None,
+        None => cause_in(&folder, &finding)?,
+    };
     let hunt = &mut hunter.lock().hunt;
     write_suite(hunt, &finding, best.resolved(best.seed.unwrap_or_default()))?;
     if !finding.is_known {
-        hunt.write(&finding.name, "md", &draft(&finding, &best, &evidence)?)?;
+        hunt.write(&finding.name, "md", &draft(&finding, &best, &evidence, cause)?)?;
     }
     hunt.save(finding)
 }
@@ -109,10 +115,12 @@ pub(super) async fn confirm(job: &Job<'_, '_>, mut finding: HuntFinding) -> Resu
 /// The finding's cause in a run, if that shows it.
 fn cause_in(run: &Path, finding: &HuntFinding) -> Result<Option<Cause>> {
     let result = RunResult::load(run)?;
-    let has_anomaly = result.analysis.forbidden().any(|it| it.0 == finding.anomaly);
+    if result.analysis.forbidden().all(|it| it.0 != finding.anomaly) {
+        return Ok(None);
+    }
     // The name of a bug that is not known can change with the faults around it.
     let is_alike = |it: &HuntFinding| it.name == finding.name || !(it.is_known || finding.is_known);
-    let alike = naming::of(&result, run)?.into_iter().filter(|it| has_anomaly && is_alike(&it.0));
+    let alike = naming::of(&result, run)?.into_iter().filter(|it| is_alike(&it.0));
     Ok(alike.min_by_key(|it| it.0.anomaly != finding.anomaly).map(|it| it.1))
 }
 
@@ -139,7 +147,7 @@ fn write_suite(
 }
 
 /// A report for the system's maintainers, in Markdown.
-fn draft(finding: &HuntFinding, test: &Test, run: &Path) -> Result<String> {
+fn draft(finding: &HuntFinding, test: &Test, run: &Path, cause: Option<Cause>) -> Result<String> {
     let result = RunResult::load(run)?;
     let keys = test.resolved(test.seed.unwrap_or_default());
     let mut templates = minijinja::Environment::new();
@@ -151,7 +159,7 @@ fn draft(finding: &HuntFinding, test: &Test, run: &Path) -> Result<String> {
         meaning => finding.anomaly.meaning(),
         guarantee => test.guarantee.to_string(),
         run => result.run,
-        cause => cause_in(run, finding)?,
+        cause,
         setup => suite::to_text(&json!({ "system": keys["system"], "workload": keys["workload"] })),
         steps => test.plan(test.seed.unwrap_or_default())?.to_string(),
     };

@@ -111,7 +111,8 @@ pub(crate) struct Evidence<'a> {
 pub(crate) fn causes(anomalies: &[Anomaly], evidence: &Evidence) -> Vec<Cause> {
     let mut causes = Vec::<Cause>::new();
     for &anomaly in anomalies {
-        let Some(trail) = trails(anomaly, evidence).next() else { continue };
+        let first = evidence.analysis.anomalies[&anomaly].examples.first();
+        let Some(trail) = first.and_then(|it| Trail::of(anomaly, it, evidence)) else { continue };
         let cause = Cause::of(anomaly, &trail, evidence);
         match causes.iter_mut().find(|it| it.has_origin_of(&cause)) {
             Some(same) => {
@@ -128,8 +129,9 @@ pub(crate) fn causes(anomalies: &[Anomaly], evidence: &Evidence) -> Vec<Cause> {
 
 /// An anomaly's forbidden examples. What one operation sent to one key has one fate, and is one case.
 pub(crate) fn cases(anomaly: Anomaly, evidence: &Evidence) -> Vec<Case> {
-    let forbidden = trails(anomaly, evidence).filter(|it| !it.example.allowed);
-    let distinct = forbidden.unique_by(|it| match &it.send {
+    let forbidden = evidence.analysis.anomalies[&anomaly].examples.iter().filter(|it| !it.allowed);
+    let trails = forbidden.filter_map(|it| Trail::of(anomaly, it, evidence));
+    let distinct = trails.unique_by(|it| match &it.send {
         Some(send) => Either::Left((send.by.id, send.access.record.key.clone())),
         None => Either::Right(&it.example.sentence),
     });
@@ -139,11 +141,6 @@ pub(crate) fn cases(anomaly: Anomaly, evidence: &Evidence) -> Vec<Case> {
         cause: Cause::of(anomaly, &trail, evidence),
     };
     distinct.map(case).collect()
-}
-
-fn trails<'a>(anomaly: Anomaly, evidence: &Evidence<'a>) -> impl Iterator<Item = Trail<'a>> {
-    let examples = evidence.analysis.anomalies[&anomaly].examples.iter();
-    examples.filter_map(move |it| Trail::of(anomaly, it, evidence))
 }
 
 impl Cause {
